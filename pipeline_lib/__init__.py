@@ -1,0 +1,1 @@
+"""Few-shot fine-grained recognition and novel-view synthesis."""

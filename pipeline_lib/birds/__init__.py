@@ -1,0 +1,1 @@
+"""The built-in data set: procedural 3D birds with true masks, keypoints and cameras."""

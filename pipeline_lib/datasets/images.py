@@ -1,0 +1,81 @@
+"""The one decoder and the one crop, for every photo and every render."""
+
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import pillow_heif
+import torch
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from pipeline_lib.errors import BowtieError
+
+pillow_heif.register_heif_opener()
+
+# Named, because some of Pillow's other readers start external programs.
+_FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "GIF", "BMP")
+
+
+class Box(NamedTuple):
+    """In pixels, from the top left corner of the top left pixel."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
+
+    @property
+    def size(self) -> tuple[float, float]:
+        return self.right - self.left, self.bottom - self.top
+
+    def clip(self, width: int, height: int) -> Self:
+        return type(self)(
+            max(self.left, 0), max(self.top, 0), min(self.right, width), min(self.bottom, height)
+        )
+
+
+def decode(path: Path, upright: bool = True) -> Image.Image:
+    """Decode the whole file to 8-bit RGB, with transparency on white. `upright` obeys the rotation tag."""
+    return _to_rgb(_open(path, upright), background="white")
+
+
+def decode_mask(path: Path, upright: bool = True) -> Image.Image:
+    """Decode a mask to grey levels, 255 on the object. The file may hold 0 and 1, or 0 to 255."""
+    mask = _to_rgb(_open(path, upright), background="black").convert("L")
+    peak = int(np.max(mask))
+    if not peak:
+        raise BowtieError(f"{path}: the mask is empty; redraw it or remove it")
+    return mask.point(lambda level: level * 255 // peak)
+
+
+def _open(path: Path, upright: bool) -> Image.Image:
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            image.load()
+            if upright:
+                ImageOps.exif_transpose(image, in_place=True)
+            return image
+    except FileNotFoundError:
+        raise BowtieError(f"{path}: missing; restore the file") from None
+    except Exception as error:  # each of Pillow's decoders fails in its own way
+        raise BowtieError(f"{path}: unreadable ({error}); replace or remove the file") from error
+
+
+def _to_rgb(image: Image.Image, background: str) -> Image.Image:
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip instead of rescaling
+        image = Image.fromarray((np.asarray(image) / 257).round().clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, background), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def crop(image: Image.Image, box: Box | None, size_px: int) -> Tensor:
+    """Stretch the box (by default the whole image) to a square: uint8 [C, S, S]."""
+    square = image.resize((size_px, size_px), Image.Resampling.BICUBIC, box=box)
+    return torch.from_numpy(np.atleast_3d(np.array(square))).permute(2, 0, 1)
+
+
+def to_picture(image: Tensor) -> Image.Image:
+    """uint8 [3, H, W] as a Pillow image."""
+    return Image.fromarray(image.permute(1, 2, 0).cpu().numpy())

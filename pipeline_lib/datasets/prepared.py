@@ -1,0 +1,74 @@
+"""The cropped and split data set. Every later array of photos has the same rows."""
+
+import json
+import re
+from pathlib import Path
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from pipeline_lib.storage import load_tensors, open_array
+
+
+class Prepared:
+    def __init__(self, folder: Path) -> None:
+        facts = json.loads((folder / "dataset.json").read_text())
+        self.dataset: str = facts["dataset"]
+        self.shot_counts: list[int] = facts["shots"]
+        self.keypoint_names: list[str] = facts["keypoint_names"]
+        self.photos = pd.read_parquet(folder / "photos.parquet")
+        self.classes = pd.read_parquet(folder / "classes.parquet")
+        self._shots = pd.read_parquet(folder / "shots.parquet")
+        self.trials: list[int] = self._shots.trial.unique().tolist()
+        self.trained_trials: list[int] = self._shots.trial[self._shots.trained].unique().tolist()
+
+        self.high = open_array(folder / "high.npy")  # uint8 [N, 3, S, S], as is `low`
+        self.low = open_array(folder / "low.npy")
+        self.masks = open_array(folder / "masks.npy")  # uint8 [N, 1, S, S]; zero where there is none
+        self.labels = torch.tensor(self.photos.label.to_numpy())
+        self.has_mask = torch.tensor(self.photos.has_mask.to_numpy())
+        geometry = load_tensors(folder / "geometry.safetensors")
+        self.extents = geometry["extents"]  # [N, 2]: the box's half-sides, the longer being 1
+        self.keypoints = geometry["keypoints"]  # [N, K, 3]: box-frame x and y, and 1 if visible
+
+        self.base_train = self._rows("not novel and not test")
+        # Recognisers learn from `fit_classes`, and are chosen on classes that they have never seen.
+        self.fit_classes = self._rows("not novel and not test and not validation_class")
+        self.held_classes = self._rows("not test and validation_class")
+        # Networks that serve all classes alike learn from `fit_photos`, and are chosen on other photos.
+        self.fit_photos = self._rows("not novel and not test and not validation_photo")
+        self.held_photos = self._rows("validation_photo")
+        # For scoring only. A trial reaches novel photos through `shots` and in no other way.
+        self.base_test = self._rows("not novel and test")
+        self.novel_train = self._rows("novel and not test")
+        self.novel_test = self._rows("novel and test")
+
+    def _rows(self, condition: str) -> Tensor:
+        return torch.tensor(self.photos.query(condition).index.to_numpy())
+
+    def shots(self, trial: int, k: int) -> Tensor:
+        """The rows [novel classes, k] that a trial may see."""
+        table = self._shots[(self._shots.trial == trial) & (self._shots["rank"] < k)]
+        return torch.tensor(table.row.to_numpy()).view(-1, k)
+
+    @property
+    def trained_runs(self) -> list[tuple[int, int]]:
+        """Each trial and k for which networks are trained."""
+        return [(trial, k) for trial in self.trained_trials for k in self.shot_counts]
+
+    def keypoint_symmetry(self) -> tuple[Tensor, Tensor]:
+        """Each point's mirror partner, and its side (1 left, -1 right, else 0), from the points' names."""
+        words = [re.findall(r"[^\W_]+", name.lower()) for name in self.keypoint_names]
+        other_side = {"left": "right", "right": "left"}
+        mirror, sides = [], []
+        for index, name in enumerate(words):
+            partner = [other_side.get(word, word) for word in name]
+            paired = partner != name and partner in words
+            mirror.append(words.index(partner) if paired else index)
+            sides.append(paired * (1.0 if "left" in name else -1.0))
+        return torch.tensor(mirror), torch.tensor(sides)
+
+
+def run_name(trial: int, k: int) -> str:
+    return f"trial{trial}_k{k}"

@@ -1,0 +1,1 @@
+"""Measures, judges, pictures and the report."""

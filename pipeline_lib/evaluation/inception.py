@@ -1,0 +1,45 @@
+"""The network whose features FID, KID and IS are computed from."""
+
+import torch
+from torch import Tensor, nn
+from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
+
+from pipeline_lib.backbone import Backbone
+from pipeline_lib.errors import BowtieError
+from pipeline_lib.pixels import to_unit
+from pipeline_lib.storage import Network
+from pipeline_lib.training.compute import Compute
+
+STANDARD = "torch-fidelity"
+"""The network of published FID figures. Scores from a timm network do not compare with those."""
+
+
+class FidNetwork(Network):
+    def __init__(self, name: str, pretrained: bool = False) -> None:
+        super().__init__(name=name)
+        self.net: nn.Module
+        if name == STANDARD:
+            try:
+                self.net = FeatureExtractorInceptionV3(name, ["2048", "logits_unbiased"])
+            except OSError as error:
+                raise BowtieError(
+                    f"Cannot download {name}'s weights ({error}); set fid_network to a timm model"
+                ) from error
+        else:
+            self.net = Backbone(name, pretrained, input_px=None)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
+        """The pooled features and the logits of 8-bit images."""
+        if not isinstance(self.net, Backbone):
+            return self.net(images)
+        timm_net = self.net.net
+        pooled = timm_net.forward_head(
+            timm_net.forward_features(self.net.preprocess(to_unit(images))), pre_logits=True
+        )
+        return pooled, timm_net.get_classifier()(pooled)
+
+    def measure(self, images: Tensor, compute: Compute, label: str) -> dict[str, Tensor]:
+        """Always in float32, so that a score does not depend on the hardware."""
+        width = self(images[:1].to(self.device))[0].shape[1]
+        both = compute.exact().map(lambda batch: torch.cat(self(batch), dim=1), images, label=label)
+        return {"features": both[:, :width], "logits": both[:, width:]}

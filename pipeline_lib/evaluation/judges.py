@@ -1,0 +1,132 @@
+"""Judges of a picture's class and azimuth. They learn from real photos only, and no generator loss passes them."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from pipeline_lib.backbone import Backbone
+from pipeline_lib.geometry.cameras import azimuth_gaps_deg
+from pipeline_lib.pixels import to_unit
+from pipeline_lib.recognition.linear import fit_whitening
+from pipeline_lib.recognition.prototypes import class_means, dense
+from pipeline_lib.storage import Network
+from pipeline_lib.training.compute import Compute, batches
+from pipeline_lib.training.loop import Losses, Step, Task
+
+SECTOR_DEG = 60
+_GRID = 4
+_BINS = 36
+_CLASS_WIDTH = 128
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What the frozen backbone sees in some pictures."""
+
+    pooled: Tensor
+    layout: Tensor
+    """[N, 4, 4, C], in float16."""
+
+    def __getitem__(self, index: Tensor) -> Self:
+        return type(self)(self.pooled[index], self.layout[index])
+
+
+class Judges(Network):
+    def __init__(self, backbone: str, input_px: int, n_way: int, pretrained: bool = False) -> None:
+        super().__init__(backbone=backbone, input_px=input_px, n_way=n_way)
+        self.backbone = Backbone(backbone, pretrained, input_px, features_only=True, out_indices=(-2, -1))
+        layout_width, pooled_width = self.backbone.net.feature_info.channels()
+        self.whitening = nn.Linear(pooled_width, min(_CLASS_WIDTH, pooled_width))
+        self.prototypes = nn.Buffer(torch.zeros(n_way, self.whitening.out_features))
+        self.view_head = nn.Sequential(
+            nn.LayerNorm(layout_width),
+            nn.Linear(layout_width, 48),
+            nn.GELU(),
+            nn.Flatten(),
+            nn.Linear(48 * _GRID**2, 256),
+            nn.GELU(),
+            nn.Linear(256, _BINS),
+        )
+
+    @torch.no_grad()
+    def examine(self, images: Tensor, compute: Compute, label: str) -> Evidence:
+        pooled, layouts = [], []
+        for batch in batches(images, label):
+            with compute.autocast():
+                middle, last = self.backbone(to_unit(batch.to(compute.device)))
+            pooled.append(last.float().mean((2, 3)).cpu())
+            layouts.append(F.adaptive_avg_pool2d(middle.float(), _GRID).permute(0, 2, 3, 1).half().cpu())
+        return Evidence(torch.cat(pooled), torch.cat(layouts))
+
+    @torch.no_grad()
+    def learn_classes(
+        self, base: Evidence, base_labels: Tensor, novel: Evidence, novel_labels: Tensor
+    ) -> None:
+        fit_whitening(self.whitening, base.pooled, base_labels)
+        self.prototypes.copy_(F.normalize(class_means(self._embed(novel), dense(novel_labels))))
+
+    @torch.no_grad()
+    def class_scores(self, evidence: Evidence) -> Tensor:
+        """[N, novel classes]"""
+        return self._embed(evidence) @ self.prototypes.cpu().T
+
+    def _embed(self, evidence: Evidence) -> Tensor:
+        return F.normalize(self.whitening(evidence.pooled.to(self.device))).cpu()
+
+    @torch.no_grad()
+    def azimuths_deg(self, evidence: Evidence) -> Tensor:
+        """The circular mean of the likeliest bins. A plain mean would put a toss-up between two views between them."""
+        probabilities = self.view_head(evidence.layout.to(self.device).float()).softmax(1).cpu()
+        bins = _bin_centres_deg()
+        near = azimuth_gaps_deg(bins, bins[probabilities.argmax(1), None]) <= 45
+        directions = (probabilities * near).cfloat() @ torch.exp(1j * torch.deg2rad(bins))
+        return torch.rad2deg(directions.angle()) % 360
+
+
+def _bin_centres_deg() -> Tensor:
+    return torch.arange(_BINS) * 360 / _BINS
+
+
+def sectors(azimuths_deg: Tensor) -> Tensor:
+    """Sector 0 is centred on the front, and sector 3 on the rear."""
+    return ((azimuths_deg + SECTOR_DEG / 2) // SECTOR_DEG).long() % (360 // SECTOR_DEG)
+
+
+def view_errors(seen_deg: Tensor, true_deg: Tensor) -> dict[str, object]:
+    """The median gap, over the whole circle and in each sector that has pictures."""
+    gaps, sector = azimuth_gaps_deg(seen_deg, true_deg), sectors(true_deg)
+    by_sector = [
+        {
+            "azimuth_deg": s * SECTOR_DEG,
+            "error_deg": float(gaps[sector == s].median()),
+            "n": int((sector == s).sum()),
+        }
+        for s in sector.unique().tolist()
+    ]
+    return {"error_deg": float(gaps.median()), "n": len(gaps), "sectors": by_sector}
+
+
+class ViewJudgeTraining(Task):
+    """Sectors are drawn equally often, or the judge would never answer "from behind"."""
+
+    def __init__(self, judges: Judges, photos: Evidence, azimuths_deg: Tensor, batch_size: int) -> None:
+        super().__init__()
+        self.head, self.layouts, self.batch_size = judges.view_head, photos.layout, batch_size
+        self.targets = (
+            -(azimuth_gaps_deg(_bin_centres_deg(), azimuths_deg[:, None]) / 15).square() / 2
+        ).softmax(1)
+        sector = sectors(azimuths_deg)
+        self.odds = 1 / sector.bincount()[sector]
+
+    def forward(self, step: Step) -> Losses:
+        chosen = torch.multinomial(self.odds, self.batch_size, replacement=True, generator=step.rng)
+        layouts = self.layouts[chosen].float()
+        layouts = layouts * (torch.rand(len(chosen), 1, 1, layouts.shape[-1], generator=step.rng) > 0.3)
+        return {
+            "azimuth": F.cross_entropy(
+                self.head(layouts.to(step.device)), self.targets[chosen].to(step.device)
+            )
+        }

@@ -1,0 +1,47 @@
+"""One self-contained HTML page of a run's results."""
+
+import base64
+import io
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+from jinja2 import Environment, StrictUndefined
+from matplotlib.figure import Figure
+
+from pipeline_lib.evaluation.summary import Details
+from pipeline_lib.evaluation.tables import result_tables
+
+_CAPTIONS = {
+    "turntables": "One photo of an unseen class, then the generator's views of it all the way round.",
+    "meshes": "A photo of an unseen class, its estimated mask, its mesh, and the textured mesh all the way round.",
+    "picks": "A shot, then the renders that self-paced learning picked, in order.",
+    "samples": "Generated images of base classes, from among those that FID was measured on.",
+    "crops": "Base training photos, as the low-resolution networks see them.",
+}
+
+
+def render_report(details: Details, pictures: Path, curves: Mapping[str, pd.DataFrame]) -> str:
+    figures = [
+        (name, caption, path.read_bytes())
+        for name, caption in _CAPTIONS.items()
+        if (path := pictures / f"{name}.png").exists()
+    ]
+    figures.append(("training", "Weighted losses, by step.", _plot(curves)))
+    source = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
+    template = Environment(autoescape=True, undefined=StrictUndefined).from_string(source)
+    return template.render(
+        tables=result_tables(details),
+        skipped=details["mesh_branch_skipped"],
+        figures=[(name, caption, base64.b64encode(png).decode()) for name, caption, png in figures],
+    )
+
+
+def _plot(curves: Mapping[str, pd.DataFrame]) -> bytes:
+    figure = Figure(figsize=(9, 2.2 * len(curves)), layout="constrained")
+    for axes, (name, table) in zip(figure.subplots(len(curves)), curves.items(), strict=True):
+        table.drop(columns="validation", errors="ignore").plot(x="step", ax=axes, title=name)
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), fontsize="small", frameon=False)
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="png")
+    return buffer.getvalue()

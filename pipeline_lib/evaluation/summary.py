@@ -1,0 +1,37 @@
+"""From everything that was measured to the few figures that `dvc exp show` lists."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Details = Mapping[str, Any]
+
+_PATHS = {
+    "top1_k1": "accuracy.top1_k1.mean",
+    "top1_k5": "accuracy.top1_k5.mean",
+    "top1_64px_k1": "accuracy.top1_64px_k1.mean",
+    "top1_64px_k5": "accuracy.top1_64px_k5.mean",
+    "top1_64px_base": "base_accuracy.top1_64px",
+    "synthetic_gain_k1": "accuracy.synthetic_gain_k1.mean",
+    "selection_gain_top5_k1": "accuracy.selection_gain_top5_k1.mean",
+    "pck10": "mesh.pck10",
+    "mask_iou": "mesh.mask_iou",
+    "fid_base": "realism.fid",
+    "fid_base_floor": "realism.fid_floor",
+    "is_base": "realism.is",
+    "class_consistency_k1": "obedience.class_consistency",
+    "view_error_deg": "obedience.view.error_deg",
+}
+
+
+def look_up(details: Details, path: str) -> Any:
+    """The value at a dotted path, or None if it was not measured."""
+    value: Any = details
+    for key in path.split("."):
+        value = value.get(key) if value else None
+    return value
+
+
+def summarise(details: Details) -> dict[str, float | None]:
+    """Every key is always there. One that the data cannot give is None."""
+    found = {key: look_up(details, path) for key, path in _PATHS.items()}
+    return {key: None if value is None else round(value, 3) for key, value in found.items()}

@@ -1,0 +1,1 @@
+"""Cameras, meshes and rendering. Frames and units are in docs/conventions.md."""

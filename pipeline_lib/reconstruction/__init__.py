@@ -1,0 +1,1 @@
+"""Masks, textured meshes and the pictures rendered from them."""

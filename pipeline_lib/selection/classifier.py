@@ -1,0 +1,70 @@
+"""The ranking classifier D: StackGAN's discriminator with a class layer (Imaginary 3D section 3.3)."""
+
+import math
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from pipeline_lib.datasets.prepared import Prepared
+from pipeline_lib.pixels import to_unit
+from pipeline_lib.randomness import sample
+from pipeline_lib.recognition.prototypes import accuracy
+from pipeline_lib.storage import Network
+from pipeline_lib.training.augment import augment
+from pipeline_lib.training.compute import Compute
+from pipeline_lib.training.loop import Losses, Step, Task
+
+
+class Classifier(Network):
+    """D without its last layer, which each set of classes has its own of."""
+
+    def __init__(self, width: int, image_px: int) -> None:
+        super().__init__(width=width, image_px=image_px)
+        widths = [width * 2**level for level in range(int(math.log2(image_px / 4)))]
+        layers: list[nn.Module] = [nn.Conv2d(3, width, 4, 2, 1, bias=False), nn.LeakyReLU(0.2)]
+        for inputs, outputs in pairwise(widths):
+            layers += [
+                nn.Conv2d(inputs, outputs, 4, 2, 1, bias=False),
+                nn.BatchNorm2d(outputs),
+                nn.LeakyReLU(0.2),
+            ]
+        self.layers = nn.Sequential(*layers, nn.Flatten())
+        self.out_features = 16 * widths[-1]
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.layers((2 * images - 1).contiguous(memory_format=torch.channels_last))
+
+    def describe(self, photos: Tensor) -> Tensor:
+        """The activations of 8-bit images."""
+        return self(to_unit(photos))
+
+
+class ClassifierTraining(Task):
+    """L_class on base classes."""
+
+    def __init__(self, classifier: Classifier, data: Prepared, batch_size: int) -> None:
+        super().__init__()
+        self.classifier, self.data, self.batch_size = classifier, data, batch_size
+        self.classes = data.labels[data.base_train].unique()
+        self.head = nn.Linear(classifier.out_features, len(self.classes))
+
+    def _targets(self, rows: Tensor) -> Tensor:
+        return torch.searchsorted(self.classes, self.data.labels[rows])
+
+    def forward(self, step: Step) -> Losses:
+        rows = sample(self.data.fit_photos, self.batch_size, step.rng)
+        logits = self.head(self.classifier(augment(to_unit(self.data.low[rows].to(step.device)), step.rng)))
+        return {
+            "classification": F.cross_entropy(
+                logits, self._targets(rows).to(step.device), label_smoothing=0.1
+            )
+        }
+
+    def validate(self, compute: Compute) -> float:
+        rows = self.data.held_photos
+        logits = compute.map(
+            lambda photos: self.head(self.classifier.describe(photos)), self.data.low, rows=rows
+        )
+        return accuracy(logits, self._targets(rows), top=5) + accuracy(logits, self._targets(rows))

@@ -1,0 +1,94 @@
+"""Self-paced learning (Imaginary 3D algorithm 1), beside a baseline that takes the same steps."""
+
+import copy
+
+import pandas as pd
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from pipeline_lib.params import Selection, SelectSize
+from pipeline_lib.randomness import sample
+from pipeline_lib.storage import Network
+from pipeline_lib.training.loop import Losses, Step, Task
+
+WARM_UP_ROUNDS = 2
+"""The paper trains on the shots alone for 20 epochs, and then for 10 after each pick."""
+
+
+class NovelHeads(Network):
+    """The last layer of D', with and without picks, from the same first weights."""
+
+    def __init__(self, width: int, n_way: int) -> None:
+        super().__init__(width=width, n_way=n_way)
+        self.selected = nn.Linear(width, n_way)
+        self.baseline = copy.deepcopy(self.selected)
+
+
+class SelfPacedLearning(Task):
+    def __init__(
+        self, shots: Tensor, candidates: Tensor, table: pd.DataFrame, rules: Selection, size: SelectSize
+    ) -> None:
+        """`shots` [C, k, D] and `candidates` [M, D] are D's activations.
+
+        `table` has each candidate's `way` (its class, from 0), `branch` and `cluster`.
+        """
+        super().__init__()
+        n_way, k, width = shots.shape
+        self.table, self.rules, self.size, self.n_shots = table, rules, size, n_way * k
+        self.heads = NovelHeads(width, n_way)
+        ways = torch.tensor(table.way.to_numpy(dtype="int64"))
+        self.inputs = nn.Buffer(torch.cat([shots.flatten(0, 1), candidates]), persistent=False)
+        self.labels = nn.Buffer(torch.cat([torch.arange(n_way).repeat_interleave(k), ways]), persistent=False)
+        self.picked_in = nn.Buffer(torch.zeros(len(table), dtype=torch.long))  # the round, or 0
+        self.picked_at = nn.Buffer(torch.zeros(len(table)))  # the score in that round
+
+    @property
+    def steps(self) -> int:
+        return (WARM_UP_ROUNDS + self.size.rounds) * self.size.round_steps
+
+    def learning_rate_factor(self, done: float) -> float:
+        return 1.0
+
+    def forward(self, step: Step) -> Losses:
+        finished, within = divmod(step.number, self.size.round_steps)
+        if finished >= WARM_UP_ROUNDS and within == 0:
+            self.pick(finished - WARM_UP_ROUNDS + 1, step.rng)
+        shots = torch.arange(self.n_shots, device=step.device)
+        grown = torch.cat([shots, self.n_shots + self.picked_in.nonzero()[:, 0]])
+
+        def loss(head: nn.Module, pool: Tensor, rng: torch.Generator) -> Tensor:
+            batch = sample(pool, self.size.batch_size, rng)
+            return F.cross_entropy(head(self.inputs[batch]), self.labels[batch])
+
+        # Until there are picks, the two heads see the same batches.
+        return {
+            "baseline": loss(self.heads.baseline, shots, step.rng.clone_state()),
+            "selected": loss(self.heads.selected, grown, step.rng),
+        }
+
+    @torch.no_grad()
+    def pick(self, round_number: int, rng: torch.Generator) -> None:
+        """Take each class's best candidate, from each branch if balanced.
+
+        A discarded cluster is taken again only when every cluster on offer has been taken as often.
+        A candidate is never taken twice, so a class with none left gets none.
+        """
+        probabilities = self.heads.selected(self.inputs[self.n_shots :]).softmax(1)
+        scores = probabilities.gather(1, self.labels[self.n_shots :, None])[:, 0]
+        merit = scores.cpu() if self.rules.self_paced else torch.rand(len(scores), generator=rng)
+        table = self.table.assign(merit=merit.numpy()).reset_index(drop=True)
+        for branches in (
+            [[name] for name in self.rules.branches] if self.rules.balanced else [self.rules.branches]
+        ):
+            table["taken"] = self.picked_in.cpu().numpy() > 0
+            table["spent"] = table.groupby("cluster").taken.transform("sum") * self.rules.discard_clusters
+            offered = table[table.branch.isin(branches) & ~table.taken]
+            ranked = offered.sort_values(["spent", "merit"], ascending=[True, False])
+            best = ranked.drop_duplicates("way").index.tolist()
+            self.picked_in[best], self.picked_at[best] = round_number, scores[best]
+
+    def picks(self) -> pd.DataFrame:
+        """The table's picked rows, with each one's round and score."""
+        table = self.table.assign(round=self.picked_in.cpu().numpy(), score=self.picked_at.cpu().numpy())
+        return table[table["round"] > 0].sort_values(["way", "round", "branch"])

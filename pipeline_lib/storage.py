@@ -1,0 +1,89 @@
+"""Tensors and networks on disk: safetensors and .npy, never pickles."""
+
+import json
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], header: Any = None) -> None:
+    """Write tensors, with any JSON value as a header."""
+    packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    with atomic(path) as partial:
+        save_file(packed, partial, metadata={"bowtie": json.dumps(header)})
+
+
+def load_tensors(path: Path) -> dict[str, Tensor]:
+    with safe_open(path, "pt") as file:
+        return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+
+
+def load_header(path: Path) -> Any:
+    with safe_open(path, "pt") as file:
+        return json.loads((file.metadata() or {})["bowtie"])
+
+
+def nest(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {f"{prefix}/{name}": tensor for name, tensor in tensors.items()}
+
+
+def unnest(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    start = f"{prefix}/"
+    return {name.removeprefix(start): tensor for name, tensor in tensors.items() if name.startswith(start)}
+
+
+def create_array(path: Path, shape: tuple[int, ...], dtype: str) -> Tensor:
+    """A tensor of zeros backed by a new .npy file, for results that may not fit in memory."""
+    return torch.from_numpy(np.lib.format.open_memmap(path, mode="w+", dtype=dtype, shape=shape))
+
+
+def open_array(path: Path) -> Tensor:
+    """A read-only tensor backed by a .npy file."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # torch has no read-only tensors
+        return torch.from_numpy(np.load(path, mmap_mode="r"))
+
+
+class Network(nn.Module):
+    """A module that is saved with its constructor's arguments, so that loading it needs no parameters."""
+
+    def __init__(self, **config: Any) -> None:
+        super().__init__()
+        self.config = config
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @classmethod
+    def restore(cls, config: Mapping[str, Any], state: Mapping[str, Tensor]) -> Self:
+        network = cls(**config)
+        network.load_state_dict(state)
+        return network.eval()
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls.restore(load_header(path), load_tensors(path))
+
+    def save(self, path: Path) -> None:
+        save_tensors(path, self.state_dict(), self.config)

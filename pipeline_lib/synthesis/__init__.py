@@ -1,0 +1,1 @@
+"""The bowtie: a view generator and a prototypical head that feed each other (FBNet)."""

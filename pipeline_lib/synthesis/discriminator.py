@@ -1,0 +1,74 @@
+"""The discriminator D, and the identity encoder H that shares its layers (FBNet eq. 1)."""
+
+import math
+from dataclasses import dataclass
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.parametrizations import spectral_norm
+
+from pipeline_lib.backbone import Backbone
+from pipeline_lib.storage import Network
+
+
+@dataclass(frozen=True)
+class Verdict:
+    realness: list[Tensor]
+    """[N, positions] from each head. Positive means real."""
+    features: Tensor
+    noise: Tensor
+    rotations: Tensor
+    """H's estimates of the generator's three inputs."""
+
+
+class Discriminator(Network):
+    """Its own four convolutions, and two small heads on a frozen network, which make short runs converge."""
+
+    def __init__(
+        self,
+        backbone: str,
+        width: int,
+        image_px: int,
+        feature_width: int,
+        noise_width: int,
+        pretrained: bool = False,
+    ) -> None:
+        super().__init__(
+            backbone=backbone,
+            width=width,
+            image_px=image_px,
+            feature_width=feature_width,
+            noise_width=noise_width,
+        )
+        self.backbone = Backbone(backbone, pretrained, image_px, features_only=True, out_indices=(2, 3))
+        widths = [3, *(width * min(2**level, 8) for level in range(int(math.log2(image_px / 4))))]
+        self.own = nn.Sequential(*(_layer(a, b, 4, stride=2) for a, b in pairwise(widths)))
+        self.borrowed = nn.ModuleList(
+            _layer(c, 4 * width, 3) for c in self.backbone.net.feature_info.channels()
+        )
+        self.patches = nn.ModuleList(
+            spectral_norm(nn.Conv2d(4 * width, 1, 3, padding=1)) for _ in self.borrowed
+        )
+        self.pool = nn.Sequential(nn.AdaptiveAvgPool2d(4), nn.Flatten())
+        self.hidden = nn.Sequential(
+            spectral_norm(nn.Linear(16 * (widths[-1] + 4 * width), 256)), nn.LeakyReLU(0.2)
+        )
+        self.whole = spectral_norm(nn.Linear(256, 1))
+        self.condition = spectral_norm(nn.Linear(feature_width, 256, bias=False))
+        self.identity = nn.Linear(256, feature_width + noise_width + 9)
+        self.splits = [feature_width, noise_width, 9]
+
+    def forward(self, images: Tensor, maps: list[Tensor], features: Tensor) -> Verdict:
+        """`maps` are the backbone's, of the same images; `features` [N, D] say what they should show."""
+        own = self.own((2 * images - 1).contiguous(memory_format=torch.channels_last))
+        borrowed = [layer(x) for layer, x in zip(self.borrowed, maps, strict=True)]
+        hidden = self.hidden(torch.cat([self.pool(own), self.pool(borrowed[-1])], dim=1))
+        whole = self.whole(hidden) + (hidden * self.condition(features)).sum(1, keepdim=True)
+        patches = [layer(x).flatten(1) for layer, x in zip(self.patches, borrowed, strict=True)]
+        seen, noise, rotations = self.identity(hidden).float().split(self.splits, dim=1)
+        return Verdict([x.float() for x in (whole, *patches)], seen, noise, rotations.reshape(-1, 3, 3))
+
+
+def _layer(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:
+    return nn.Sequential(spectral_norm(nn.Conv2d(inputs, outputs, kernel, stride, 1)), nn.LeakyReLU(0.2))

@@ -1,0 +1,99 @@
+"""The photos that a bowtie may learn from, and the episodes and batches drawn from them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from pipeline_lib.geometry.cameras import mirror_rotations
+from pipeline_lib.geometry.views import Views
+from pipeline_lib.pixels import to_unit
+from pipeline_lib.randomness import sample, shuffled
+from pipeline_lib.recognition.prototypes import Roster
+from pipeline_lib.reconstruction.renders import Renders
+from pipeline_lib.training.augment import coin_flips, mirror
+
+
+@dataclass(frozen=True)
+class Episode:
+    """One query and a support set for every class, as indices into the pool."""
+
+    queries: Tensor
+    """[C]"""
+    support: Tensor
+    """[C, n], with -1 where a class has too few photos."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Pictures for the generator to match: `n_real` photos, then renders."""
+
+    n_real: int
+    images: Tensor
+    masks: Tensor
+    rotations: Tensor
+    view_known: Tensor
+    features: Tensor
+    """Of the photo itself, or of the photo that the render was made from."""
+    labels: Tensor
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Either the base training photos, or one trial's shots."""
+
+    rows: Tensor
+    """Where the photos are in the whole data set."""
+    labels: Tensor
+    images: Tensor
+    masks: Tensor
+    views: Views
+    features: Tensor
+    """The student's."""
+    query_features: Tensor
+    """What stands for each photo when it is the query. For shots, the features of their mirror images."""
+    renders: Renders
+    support_renders: list[Tensor] = field(default_factory=list)
+    """The student's features [C, m, D] of renders that join the support set, if any do."""
+
+    @cached_property
+    def roster(self) -> Roster:
+        return Roster(self.labels)
+
+    @cached_property
+    def _render_sources(self) -> Tensor:
+        order = self.rows.argsort()
+        return order[torch.searchsorted(self.rows[order], self.renders.sources)]
+
+    def episode(self, n_support: int, rng: torch.Generator) -> Episode:
+        """The query is left out of the support, unless it is its class's only photo.
+
+        So at k = 1 the shot is the support and its mirror image is the query: no second photo is borrowed.
+        """
+        order = F.pad(self.roster.shuffled(rng), (0, 1), value=-1)
+        queries, support = order[:, 0], order[:, 1 : 1 + n_support].clone()
+        support[:, 0] = torch.where(self.roster.counts == 1, queries, support[:, 0])
+        return Episode(queries, support)
+
+    def batch(
+        self, episode: Episode, n_real: int, n_renders: int, rng: torch.Generator, device: torch.device
+    ) -> Batch:
+        """Support photos of as many different classes as there are, and random renders, half of them mirrored."""
+        classes = shuffled(episode.support[:, 0], rng)
+        photos = classes[torch.arange(n_real) % len(classes)]
+        chosen = sample(torch.arange(len(self.renders)), n_renders, rng) if len(self.renders) else photos[:0]
+        renders, sources = self.renders[chosen], torch.cat([photos, self._render_sources[chosen]])
+
+        flips = coin_flips(len(sources), rng)
+        rotations = torch.cat([self.views.own_or_typical(photos, rng), renders.rotations])
+        return Batch(
+            n_real,
+            mirror(to_unit(torch.cat([self.images[photos], renders.images]).to(device)), flips),
+            mirror(to_unit(torch.cat([self.masks[photos], renders.masks]).to(device)), flips),
+            torch.where(flips[:, None, None], mirror_rotations(rotations), rotations).to(device),
+            torch.cat([self.views.known[photos], torch.ones(len(chosen), dtype=torch.bool)]).to(device),
+            self.features[sources].to(device),
+            self.roster.labels[sources].to(device),
+        )

@@ -1,0 +1,148 @@
+"""The one training loop. It owns the device, precision, seeding, progress and checkpoints."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from pipeline_lib.errors import BowtieError
+from pipeline_lib.randomness import stream
+from pipeline_lib.training.checkpoint import Progress
+from pipeline_lib.training.compute import Compute
+
+LOGS_PER_RUN = 50
+LOGS_PER_VALIDATION = 10
+
+Losses = dict[str, Tensor]
+
+
+@dataclass(frozen=True)
+class Step:
+    number: int
+    rng: torch.Generator
+    device: torch.device
+
+
+class Task(nn.Module):
+    """Something to train. Whatever changes as it trains must be a parameter or a buffer."""
+
+    def optimizer(self, learning_rate: float) -> torch.optim.Optimizer:
+        trainable = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        return torch.optim.AdamW(trainable, learning_rate, weight_decay=0.01, fused=True)
+
+    def learning_rate_factor(self, done: float) -> float:
+        """A short warm-up, then a cosine. `done` runs from 0 to 1."""
+        return min(1.0, done / 0.05) * (1 + math.cos(math.pi * done)) / 2
+
+    def forward(self, step: Step) -> Losses:
+        """Named, weighted losses. The loop descends their sum."""
+        raise NotImplementedError
+
+    def after_step(self, step: Step) -> None:
+        """Runs after each update, without gradients."""
+
+    def validate(self, compute: Compute) -> float | None:
+        """A score on validation data, higher being better. The best-scoring weights are the ones kept."""
+        return None
+
+
+@contextmanager
+def frozen(module: nn.Module) -> Iterator[None]:
+    """Losses computed inside this block pass through the module without reaching its weights."""
+    trainable = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    module.requires_grad_(False)
+    try:
+        yield
+    finally:
+        for parameter in trainable:
+            parameter.requires_grad_(True)
+
+
+@dataclass(frozen=True)
+class Trainer:
+    compute: Compute
+    seed: int
+    checkpoints: Path
+    """A folder that belongs to these parameters, inputs and code alone."""
+    checkpoint_interval_s: float = 60
+
+    def fit(self, task: Task, name: str, steps: int, learning_rate: float) -> pd.DataFrame:
+        """Train `task` in place, from its checkpoint if it has one. Returns the loss curves."""
+        task.to(self.compute.device)
+        optimizer = task.optimizer(learning_rate)
+        peak_rates = [group["lr"] for group in optimizer.param_groups]
+        path = self.checkpoints / f"{name}.safetensors"
+        progress = Progress.resume(path, task, optimizer)
+        if progress.step:
+            tqdm.write(f"{name}: resuming from step {progress.step}")
+        else:
+            self._validate(task, progress)
+
+        interval = math.ceil(steps / LOGS_PER_RUN)
+        window: list[Tensor] = []
+        saved_at = time.monotonic()
+        with tqdm(total=steps, initial=progress.step, desc=name, delay=2, mininterval=2) as bar:
+            for number in range(progress.step, steps):
+                for group, peak in zip(optimizer.param_groups, peak_rates, strict=True):
+                    group["lr"] = peak * task.learning_rate_factor((number + 0.5) / steps)
+                step = Step(number, stream(self.seed, name, number), self.compute.device)
+                losses = self._update(task, optimizer, step)
+                window.append(torch.stack([loss.detach().float() for loss in losses.values()]))
+                progress.step = number + 1
+                bar.update()
+                last = progress.step == steps
+                if progress.step % interval and not last:
+                    continue
+
+                # Losses leave the device only here, so that a GPU does not wait for the host in between.
+                means = dict(zip(losses, torch.stack(window).mean(0).tolist(), strict=True))
+                window.clear()
+                _require_finite(name, progress.step, means)
+                bar.set_postfix(loss=sum(means.values()), refresh=False)
+                if last or progress.step % (interval * LOGS_PER_VALIDATION) == 0:
+                    means |= self._validate(task, progress)
+                progress.history.append({"step": progress.step, **means})
+                if last or time.monotonic() - saved_at >= self.checkpoint_interval_s:
+                    progress.save(path, task, optimizer)
+                    saved_at = time.monotonic()
+
+        if progress.best_state:
+            task.load_state_dict(progress.best_state)
+        task.eval()
+        return pd.DataFrame(progress.history)
+
+    def _update(self, task: Task, optimizer: torch.optim.Optimizer, step: Step) -> Losses:
+        if not task.training:
+            task.train()
+        with self.compute.autocast():
+            losses: Losses = task(step)
+        optimizer.zero_grad()
+        torch.stack([loss.float() for loss in losses.values()]).sum().backward()
+        optimizer.step()
+        with torch.no_grad():
+            task.after_step(step)
+        return losses
+
+    def _validate(self, task: Task, progress: Progress) -> dict[str, float]:
+        score = task.eval().validate(self.compute)
+        if score is None:
+            return {}
+        if progress.best_score is None or score > progress.best_score:
+            progress.best_score = score
+            progress.best_state = {name: value.clone() for name, value in task.state_dict().items()}
+        return {"validation": score}
+
+
+def _require_finite(name: str, step: int, losses: dict[str, float]) -> None:
+    if broken := [loss for loss, value in losses.items() if not math.isfinite(value)]:
+        raise BowtieError(
+            f"{name}: by step {step}, these losses were not finite: {', '.join(broken)}. "
+            "Lower the stage's learning_rate, or set precision to float32."
+        )

@@ -1,0 +1,1 @@
+"""One module per DVC stage: each reads its inputs, calls the library and writes its outputs."""

@@ -1,0 +1,22 @@
+"""Write the results, pictures and loss curves as one HTML page."""
+
+import json
+
+import pandas as pd
+
+from pipeline_lib.evaluation.report import render_report
+from stages._stage import Stage, run
+
+
+def main(stage: Stage) -> None:
+    trained = [
+        name for name in ("teacher", "student", "mesh", "classifier", "bowtie") if not stage.why_skipped(name)
+    ]
+    curves = {name: pd.read_csv(stage.input(name) / "curves.csv") for name in trained}
+    details = json.loads((stage.input("evaluate") / "details.json").read_text())
+    page = render_report(details, stage.input("evaluate") / "pictures", curves)
+    (stage.out / "index.html").write_text(page, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    run(main)

@@ -1,0 +1,28 @@
+"""Draw the built-in birds or download CUB, unless `data_root` holds the data."""
+
+from pathlib import Path
+
+from pipeline_lib.birds.album import draw_album
+from pipeline_lib.datasets.download import CUB_ARCHIVES, unpack
+from pipeline_lib.datasets.root import check_root, holds_data
+from stages._stage import Stage, lasting, run
+
+
+def main(stage: Stage) -> None:
+    params = stage.params
+    stage.input("check")
+    root = Path(params.data_root)
+    check_root(
+        root, params.dataset
+    )  # again, because `check` does not rerun when the folder's content changes
+    if holds_data(root):
+        (stage.out / "elsewhere.txt").write_text("The data is read in place, from data_root.\n")
+    elif params.dataset == "cub":
+        for archive in CUB_ARCHIVES:
+            unpack(archive, lasting("downloads"), stage.out)
+    else:
+        draw_album(stage.out, params.sizes.source, params.seed)
+
+
+if __name__ == "__main__":
+    run(main)
