@@ -29,9 +29,9 @@ stages:
     params: [dataset, data_root, seed, split, "budgets.${budget}.prepare"]
     deps: [data/source, "${data_root}", stages/prepare.py, stages/_stage.py, pipeline_lib/errors.py,
            pipeline_lib/params.py, pipeline_lib/randomness.py, pipeline_lib/storage.py,
-           pipeline_lib/datasets/catalog.py, pipeline_lib/datasets/cub.py, pipeline_lib/datasets/folder.py,
-           pipeline_lib/datasets/images.py, pipeline_lib/datasets/preparation.py, pipeline_lib/datasets/root.py,
-           pipeline_lib/datasets/split.py]
+           pipeline_lib/datasets/annotations.py, pipeline_lib/datasets/catalog.py, pipeline_lib/datasets/cub.py,
+           pipeline_lib/datasets/folder.py, pipeline_lib/datasets/images.py, pipeline_lib/datasets/preparation.py,
+           pipeline_lib/datasets/root.py, pipeline_lib/datasets/split.py]
     outs: [data/prepare]
 
   trunk:

@@ -19,7 +19,7 @@ mesh:                     # loss weights
   camera: 2.0
   mask: 5.0
   deformation: 0.5
-  smoothness: 10.0
+  smoothness: 25.0
   assignment: 0.02
   texture: 1.0
 
@@ -75,7 +75,7 @@ budgets:
     cluster: {clusters: 6}
     classifier: {width: 16, steps: 400, batch_size: 32, learning_rate: 0.001}
     select: {rounds: 4, round_steps: 40, batch_size: 32, learning_rate: 0.001}
-    bowtie: {width: 16, critic_backbone: timm/resnet18.a1_in1k, steps: 700, batch_size: 12, render_batch_size: 2,
+    bowtie: {width: 16, critic_backbone: timm/resnet18.a1_in1k, steps: 900, batch_size: 11, render_batch_size: 3,
              categorical_batch_size: 2, learning_rate: 0.001}
     weigh: {fakes_per_shot: 4, draws: 50}
     finetune: {steps: 15, batch_size: 10, render_batch_size: 2, categorical_batch_size: 2, learning_rate: 0.0002}
@@ -90,17 +90,17 @@ budgets:
     trunk: {backbone: timm/vit_small_patch14_dinov2.lvd142m, input_px: 224, tuned_blocks: 2, feature_width: 128}
     teacher: {steps: 300, batch_size: 32, learning_rate: 0.0001}
     student: {backbone: timm/vit_small_patch14_dinov2.lvd142m, input_px: 112, tuned_blocks: 4,
-              steps: 700, batch_size: 32, learning_rate: 0.0001}
+              steps: 500, batch_size: 32, learning_rate: 0.0001}
     mesh: {width: 64, subdivisions: 3, steps: 2000, batch_size: 32, learning_rate: 0.002}
     renders: {views_per_photo: 2}
     hallucinate: {views: 8, poses: 16, base_poses: 1000}
     cluster: {clusters: 8}
-    classifier: {width: 32, steps: 5000, batch_size: 32, learning_rate: 0.001}
+    classifier: {width: 32, steps: 4000, batch_size: 32, learning_rate: 0.001}
     select: {rounds: 6, round_steps: 100, batch_size: 32, learning_rate: 0.001}
-    bowtie: {width: 24, critic_backbone: timm/resnet18.a1_in1k, steps: 5000, batch_size: 14, render_batch_size: 2,
-             categorical_batch_size: 4, learning_rate: 0.0006}
+    bowtie: {width: 24, critic_backbone: timm/resnet18.a1_in1k, steps: 4500, batch_size: 13, render_batch_size: 3,
+             categorical_batch_size: 4, learning_rate: 0.0008}
     weigh: {fakes_per_shot: 4, draws: 200}
-    finetune: {steps: 80, batch_size: 14, render_batch_size: 2, categorical_batch_size: 4, learning_rate: 0.0002}
+    finetune: {steps: 60, batch_size: 13, render_batch_size: 3, categorical_batch_size: 4, learning_rate: 0.0002}
     judges: {backbone: timm/resnet50.a1_in1k, input_px: 128, fid_network: timm/inception_v3.tv_in1k, fid_images: 2000,
              steps: 1500, batch_size: 64, learning_rate: 0.002}
     evaluate: {azimuths: 12}

@@ -23,7 +23,7 @@ class Backbone(nn.Module):
                 f"Cannot load the network {name!r}: {error}\n"
                 "Check its name, and that huggingface.co can be reached for the first download."
             ) from error
-        config = self.net.pretrained_cfg
+        config: Any = self.net.pretrained_cfg
         self.input_px = input_px or config["input_size"][-1]
         self.mean = nn.Buffer(torch.tensor(config["mean"])[:, None, None])
         self.std = nn.Buffer(torch.tensor(config["std"])[:, None, None])

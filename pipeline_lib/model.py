@@ -29,9 +29,7 @@ class Model:
     def put(self, name: str, facts: Any, tensors: Mapping[str, Tensor]) -> None:
         self.parts[name] = facts
         self.tensors = {key: x for key, x in self.tensors.items() if not key.startswith(f"{name}/")}
-        self.tensors |= nest(
-            name, {key: tensor.detach().cpu().contiguous() for key, tensor in tensors.items()}
-        )
+        self.tensors |= nest(name, {key: tensor.detach().cpu().contiguous() for key, tensor in tensors.items()})
 
     def put_network(self, name: str, network: Network) -> None:
         self.put(name, network.config, network.state_dict())

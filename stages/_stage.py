@@ -72,9 +72,7 @@ def execute(name: str, main: Callable[[Stage], None]) -> None:
     try:
         lock = FileLock(work / f"{name}.lock").acquire(blocking=False)
     except Timeout:
-        raise BowtieError(
-            f"`python -m stages.{name}` is still running here; wait for it or stop it"
-        ) from None
+        raise BowtieError(f"`python -m stages.{name}` is still running here; wait for it or stop it") from None
 
     with lock:
         stage = Stage(name, params, work / name)

@@ -43,9 +43,7 @@ def main(stage: Stage) -> None:
     objective = Objective(params.lambda_id, params.lambda_cat, params.bowtie)
     task = BowtieTraining(bowtie, discriminator, student, pool, objective, size)
     trainer = Trainer(Compute.pick(params.precision), params.seed, stage.checkpoints)
-    trainer.fit(task, stage.name, size.steps, size.learning_rate).to_csv(
-        stage.out / "curves.csv", index=False
-    )
+    trainer.fit(task, stage.name, size.steps, size.learning_rate).to_csv(stage.out / "curves.csv", index=False)
     bowtie.save(stage.out / "bowtie.safetensors")
     discriminator.save(stage.out / "discriminator.safetensors")
 

@@ -24,13 +24,9 @@ def main(stage: Stage) -> None:
     if not data.keypoint_names:
         stage.skip("the data has no keypoints, so no camera and no mesh can be learned")
     elif not sides.any():
-        stage.skip(
-            "no two keypoints are named as a left and right pair, so the object's sides cannot be told apart"
-        )
+        stage.skip("no two keypoints are named as a left and right pair, so the object's sides cannot be told apart")
     elif len(rows) < MIN_PHOTOS:
-        stage.skip(
-            f"{len(rows)} base training photos show {MIN_VISIBLE} keypoints, and cameras need {MIN_PHOTOS}"
-        )
+        stage.skip(f"{len(rows)} base training photos show {MIN_VISIBLE} keypoints, and cameras need {MIN_PHOTOS}")
     else:
         keypoints = data.keypoints[rows].to(device)
         shape = recover_shape(keypoints, mirror, sides, stream(stage.params.seed, stage.name))

@@ -15,9 +15,7 @@ def main(stage: Stage) -> None:
         task = ClassifierTraining(Classifier(size.width, data.low.shape[-1]), data, size.batch_size)
 
     trainer = Trainer(Compute.pick(params.precision), params.seed, stage.checkpoints)
-    trainer.fit(task, stage.name, size.steps, size.learning_rate).to_csv(
-        stage.out / "curves.csv", index=False
-    )
+    trainer.fit(task, stage.name, size.steps, size.learning_rate).to_csv(stage.out / "curves.csv", index=False)
     task.classifier.save(stage.out / "classifier.safetensors")
 
 

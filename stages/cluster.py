@@ -13,9 +13,7 @@ def main(stage: Stage) -> None:
     candidates = pd.read_parquet(source / "candidates.parquet")
     keypoints = Renders.load(source / "renders.safetensors").keypoints.numpy()
     seed = derive_seed(params.seed, stage.name)
-    candidates["cluster"] = cluster_poses(
-        keypoints, candidates.row.to_numpy(), params.sizes.cluster.clusters, seed
-    )
+    candidates["cluster"] = cluster_poses(keypoints, candidates.row.to_numpy(), params.sizes.cluster.clusters, seed)
     candidates.to_parquet(stage.out / "candidates.parquet")
 
 

@@ -48,9 +48,7 @@ def main(stage: Stage) -> None:
     trials.to_parquet(stage.out / "trials.parquet")
     trials.drop(columns="trial").groupby("k").mean().to_csv(stage.out / "accuracy.csv")
     sectors = look_up(details, "obedience.view.sectors")
-    pd.DataFrame(sectors, columns=["azimuth_deg", "error_deg", "n"]).to_csv(
-        stage.out / "view_error.csv", index=False
-    )
+    pd.DataFrame(sectors, columns=["azimuth_deg", "error_deg", "n"]).to_csv(stage.out / "view_error.csv", index=False)
     (stage.out / "details.json").write_text(json.dumps(details, indent=1) + "\n")
     with atomic(Path("metrics/summary.json")) as path:
         path.write_text(json.dumps(summarise(details), indent=2) + "\n")
@@ -102,9 +100,7 @@ def score_recognisers(stage: Stage, data: Prepared, board: Scoreboard, compute: 
     base_bowtie = Bowtie.load(stage.input("bowtie") / "bowtie.safetensors").to(compute.device)
     cached["{}_64px"] = compute.run(base_bowtie.head, student)
     return {
-        "base_accuracy": {
-            name.format("top1"): base_accuracy(data, features) for name, features in cached.items()
-        },
+        "base_accuracy": {name.format("top1"): base_accuracy(data, features) for name, features in cached.items()},
         "synthetic_weights": json.loads((stage.input("weigh") / "weights.json").read_text()),
     }
 
@@ -124,11 +120,7 @@ def score_generators(stage: Stage, data: Prepared, compute: Compute) -> dict[str
     rotations = Views.load(stage.input("cameras") / "views.safetensors").own_or_typical(rows, rng)
     bowtie = Bowtie.load(stage.input("bowtie") / "bowtie.safetensors").to(compute.device)
     fakes = bowtie.paint(compute, features[rows], rotations, draw_noise(len(rows), rng))
-    measured = (
-        FidNetwork.load(folder / "fid_network.safetensors")
-        .to(compute.device)
-        .measure(fakes, compute, "fakes")
-    )
+    measured = FidNetwork.load(folder / "fid_network.safetensors").to(compute.device).measure(fakes, compute, "fakes")
     shown = torch.arange(SHEET_COLUMNS * 8).view(-1, SHEET_COLUMNS) % len(rows)
     save_sheet(fakes[shown], pictures / "samples.png")
     save_sheet(data.low[rows[shown]], pictures / "crops.png")
@@ -144,9 +136,7 @@ def score_generators(stage: Stage, data: Prepared, compute: Compute) -> dict[str
     turntables = generated_turntables(runs[0][0], data.low[shots], features[shots], azimuths, compute, rng)
     save_sheet(turntables, pictures / "turntables.png")
 
-    obeyed = obedience(
-        runs, Judges.load(folder / "judges.safetensors").to(compute.device), azimuths, compute, rng
-    )
+    obeyed = obedience(runs, Judges.load(folder / "judges.safetensors").to(compute.device), azimuths, compute, rng)
     if stage.why_skipped("cameras"):
         obeyed["view"] = None  # without cameras the view judge learned nothing
     return {
@@ -174,9 +164,7 @@ def score_selection(stage: Stage, data: Prepared, board: Scoreboard, compute: Co
     classifier = Classifier.load(stage.input("classifier") / "classifier.safetensors").to(compute.device)
     activations = compute.map(classifier.describe, data.low, rows=data.novel_test)
     for trial, k in data.trained_runs:
-        heads = NovelHeads.load(stage.input("select") / f"{run_name(trial, k)}.safetensors").to(
-            compute.device
-        )
+        heads = NovelHeads.load(stage.input("select") / f"{run_name(trial, k)}.safetensors").to(compute.device)
         board.add("selected_{}", trial, k, compute.run(heads.selected, activations))
         board.add("unselected_{}", trial, k, compute.run(heads.baseline, activations))
 
@@ -184,9 +172,7 @@ def score_selection(stage: Stage, data: Prepared, board: Scoreboard, compute: Co
     picks = pd.read_parquet(stage.input("select") / "picks.parquet").query("trial == 0 and k == 1")
     images = Renders.load(stage.input("hallucinate") / "renders.safetensors").images
     picked = images[torch.tensor(picks.render.tolist()).view(len(shots), -1)]
-    save_sheet(
-        spread(torch.cat([data.low[shots], picked], dim=1), SHEET_ROWS), stage.out / "pictures" / "picks.png"
-    )
+    save_sheet(spread(torch.cat([data.low[shots], picked], dim=1), SHEET_ROWS), stage.out / "pictures" / "picks.png")
 
 
 if __name__ == "__main__":

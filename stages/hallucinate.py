@@ -28,9 +28,7 @@ def main(stage: Stage) -> None:
             open_array(stage.input("trunk") / "tokens.npy"),
             open_array(stage.input("masks") / "masks.npy"),
         )
-        network = MeshNetwork.load(stage.input("mesh") / "mesh.safetensors").to(
-            Compute.pick("float32").device
-        )
+        network = MeshNetwork.load(stage.input("mesh") / "mesh.safetensors").to(Compute.pick("float32").device)
         studio = Studio(network, data.low.shape[-1])
         pose_rows = shuffled(data.base_train, stream(params.seed, stage.name))[: size.base_poses]
         poses = Poses.of(network, pose_rows, tokens, data.extents)
@@ -44,9 +42,7 @@ def main(stage: Stage) -> None:
             views.record(shot.rows, shot.rotations.cpu())
             renders.append(new_views(studio, shot, size.views, params.hallucinate.view_range_deg, rng))
             renders.append(new_poses(studio, shot, poses, chosen))
-            table += [(row, "view", row)] * size.views + [
-                (row, "pose", x) for x in pose_rows[chosen].tolist()
-            ]
+            table += [(row, "view", row)] * size.views + [(row, "pose", x) for x in pose_rows[chosen].tolist()]
 
     Renders.join(renders).save(stage.out / "renders.safetensors")
     views.save(stage.out / "views.safetensors")

@@ -39,16 +39,12 @@ def main(stage: Stage) -> None:
         structure = Structure.load(stage.input("cameras") / "structure.safetensors")
         azimuths = rotations_to_azimuths_deg(structure.cameras.rotations)
         task = ViewJudgeTraining(judges, seen[structure.rows], azimuths, size.batch_size)
-        Trainer(compute, params.seed, stage.checkpoints).fit(
-            task, "view judge", size.steps, size.learning_rate
-        )
+        Trainer(compute, params.seed, stage.checkpoints).fit(task, "view judge", size.steps, size.learning_rate)
         rows = torch.cat([data.base_test, data.novel_test])
         rows = rows[has_enough_points(data.keypoints[rows])]
         if len(rows):
             cameras = fit_cameras(structure.shape, data.keypoints[rows], data.keypoint_symmetry()[1]).cameras
-            record["view"] = view_errors(
-                judges.azimuths_deg(seen[rows]), rotations_to_azimuths_deg(cameras.rotations)
-            )
+            record["view"] = view_errors(judges.azimuths_deg(seen[rows]), rotations_to_azimuths_deg(cameras.rotations))
 
     count = min(size.fid_images, len(data.base_test), len(data.base_train))
     train, test = (shuffled(rows, rng)[:count] for rows in (data.base_train, data.base_test))

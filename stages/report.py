@@ -9,9 +9,7 @@ from stages._stage import Stage, run
 
 
 def main(stage: Stage) -> None:
-    trained = [
-        name for name in ("teacher", "student", "mesh", "classifier", "bowtie") if not stage.why_skipped(name)
-    ]
+    trained = [name for name in ("teacher", "student", "mesh", "classifier", "bowtie") if not stage.why_skipped(name)]
     curves = {name: pd.read_csv(stage.input(name) / "curves.csv") for name in trained}
     details = json.loads((stage.input("evaluate") / "details.json").read_text())
     page = render_report(details, stage.input("evaluate") / "pictures", curves)

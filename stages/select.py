@@ -19,9 +19,7 @@ def main(stage: Stage) -> None:
     size, compute = params.sizes.select, Compute.pick("float32")
     classifier = Classifier.load(stage.input("classifier") / "classifier.safetensors").to(compute.device)
     images = Renders.load(stage.input("hallucinate") / "renders.safetensors").images
-    candidates = (
-        pd.read_parquet(stage.input("cluster") / "candidates.parquet").rename_axis("render").reset_index()
-    )
+    candidates = pd.read_parquet(stage.input("cluster") / "candidates.parquet").rename_axis("render").reset_index()
     trainer = Trainer(compute, params.seed, stage.checkpoints)
 
     picks = []

@@ -12,9 +12,7 @@ def main(stage: Stage) -> None:
     params = stage.params
     stage.input("check")
     root = Path(params.data_root)
-    check_root(
-        root, params.dataset
-    )  # again, because `check` does not rerun when the folder's content changes
+    check_root(root, params.dataset)  # again, because `check` does not rerun when the folder's content changes
     if holds_data(root):
         (stage.out / "elsewhere.txt").write_text("The data is read in place, from data_root.\n")
     elif params.dataset == "cub":

@@ -19,14 +19,10 @@ def main(stage: Stage) -> None:
     data, targets = Prepared(stage.input("prepare")), open_array(stage.input("features") / "features.npy")
     with seeded(params.seed, stage.name):
         student = Encoder.create(size, targets.shape[1], params.sizes.pretrained).to(compute.device)
-    frozen = compute.map(
-        lambda photos: student.pool(student.trunk(to_unit(photos))), data.low, label="frozen"
-    )
+    frozen = compute.map(lambda photos: student.pool(student.trunk(to_unit(photos))), data.low, label="frozen")
 
     task = Distillation(student, data, frozen, targets, size.batch_size)
-    curves = Trainer(compute, params.seed, stage.checkpoints).fit(
-        task, stage.name, size.steps, size.learning_rate
-    )
+    curves = Trainer(compute, params.seed, stage.checkpoints).fit(task, stage.name, size.steps, size.learning_rate)
     curves.to_csv(stage.out / "curves.csv", index=False)
     student.save(stage.out / "student.safetensors")
     np.save(stage.out / "frozen.npy", frozen.numpy())

@@ -17,9 +17,7 @@ def main(stage: Stage) -> None:
     task = TeacherTraining(teacher, Prepared(stage.input("prepare")), tokens, frozen, size.batch_size)
 
     trainer = Trainer(Compute.pick(params.precision), params.seed, stage.checkpoints)
-    trainer.fit(task, stage.name, size.steps, size.learning_rate).to_csv(
-        stage.out / "curves.csv", index=False
-    )
+    trainer.fit(task, stage.name, size.steps, size.learning_rate).to_csv(stage.out / "curves.csv", index=False)
     teacher.save(stage.out / "teacher.safetensors")
 
 

@@ -28,19 +28,13 @@ def main(stage: Stage) -> None:
     real = open_array(stage.input("student") / "features.npy")[rows]
     synthetic = {"generated": describe_fakes(bowtie, student, real, size.fakes_per_shot, views, compute, rng)}
     if len(renders):
-        rendered = compute.map(
-            student.describe, renders.images[torch.isin(renders.sources, rows)], label="renders"
-        )
+        rendered = compute.map(student.describe, renders.images[torch.isin(renders.sources, rows)], label="renders")
         synthetic["rendered"] = rendered.unflatten(0, (len(rows), -1))
 
     real = compute.exact().run(bowtie.head, real)
     synthetic = {kind: compute.exact().run(bowtie.head, features) for kind, features in synthetic.items()}
-    choices = {
-        k: choose_weights(real, synthetic, data.labels[rows], k, size.draws, rng) for k in data.shot_counts
-    }
-    (stage.out / "weights.json").write_text(
-        json.dumps({k: choice._asdict() for k, choice in choices.items()})
-    )
+    choices = {k: choose_weights(real, synthetic, data.labels[rows], k, size.draws, rng) for k in data.shot_counts}
+    (stage.out / "weights.json").write_text(json.dumps({k: choice._asdict() for k, choice in choices.items()}))
 
 
 if __name__ == "__main__":

@@ -57,14 +57,10 @@ def pose_bird(species: Species, rng: np.random.Generator) -> Bird:
     shoulder = 0.62 * forward + 0.12 * up
     skull = shoulder + (size["neck"] + 0.2) * _heading(posture_deg + rng.uniform(15, 45))[2]
     head_left, head_up, gaze = _heading(rng.normal(0, 12), rng.normal(0, 22))
-    head = Part(
-        "head", skull - 1.1 * radius * gaze, skull + 1.1 * radius * gaze, 0.9 * radius, radius, 0, head_left
-    )
+    head = Part("head", skull - 1.1 * radius * gaze, skull + 1.1 * radius * gaze, 0.9 * radius, radius, 0, head_left)
     beak_tip = skull + (radius + size["beak_length"]) * gaze - 0.06 * head_up
     rump = -0.6 * forward + 0.08 * up
-    tail_tip = (
-        rump - (0.4 + size["tail_length"]) * _heading(posture_deg + rng.normal(-8, 13), rng.normal(0, 6))[2]
-    )
+    tail_tip = rump - (0.4 + size["tail_length"]) * _heading(posture_deg + rng.normal(-8, 13), rng.normal(0, 6))[2]
     parts = [
         body,
         head,

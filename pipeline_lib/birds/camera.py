@@ -37,13 +37,9 @@ class Picture:
     """Into the frame in which the whole image spans -1 to 1."""
 
 
-def photograph(
-    bird: Bird, species: Species, sphere: Sphere, size_px: int, rng: np.random.Generator
-) -> Picture:
+def photograph(bird: Bird, species: Species, sphere: Sphere, size_px: int, rng: np.random.Generator) -> Picture:
     local = sphere.vertices.repeat(len(bird.parts), 1)
-    vertices = torch.tensor(
-        np.concatenate([part.place(sphere.vertices.numpy()) for part in bird.parts])
-    ).float()
+    vertices = torch.tensor(np.concatenate([part.place(sphere.vertices.numpy()) for part in bird.parts])).float()
     faces = torch.cat([sphere.faces + index * len(sphere.vertices) for index in range(len(bird.parts))])
     camera = _aim(vertices, rng)
     points = camera.project(vertices)
@@ -64,9 +60,7 @@ def photograph(
     located = camera.project(torch.tensor(np.array(list(bird.keypoints.values()))).float())[0].numpy()
     pixels = (located[:, :2] + 1) * size_px / 2
     x, y = pixels.astype(int).clip(0, size_px - 1).T
-    hidden = (part_ids[y, x] >= 0) & (
-        located[:, 2] - surface[y, x, 6] > _HIDDEN_BEHIND * float(camera.scales)
-    )
+    hidden = (part_ids[y, x] >= 0) & (located[:, 2] - surface[y, x, 6] > _HIDDEN_BEHIND * float(camera.scales))
 
     feet = pixels[[name.endswith("leg") for name in bird.keypoints]].mean(0)
     image = _scenery(size_px, None if bird.flying else feet, rng)
@@ -98,18 +92,14 @@ def _scenery(size_px: int, perch: np.ndarray | None, rng: np.random.Generator) -
     dark, light = _SKY if perch is None else rng.choice(_SCENERY)
     cells = rng.integers(3, 12)
     blotches = dark + rng.random((cells, cells, 1)) * (light - dark) + rng.normal(0, 7, (cells, cells, 3))
-    image = Image.fromarray(blotches.clip(0, 255).astype(np.uint8)).resize(
-        (size_px,) * 2, Image.Resampling.BICUBIC
-    )
+    image = Image.fromarray(blotches.clip(0, 255).astype(np.uint8)).resize((size_px,) * 2, Image.Resampling.BICUBIC)
     if perch is None:
         return image
 
     def branch(through: np.ndarray, angle: float, width: float) -> None:
         reach = 2 * size_px * np.array([np.cos(angle), np.sin(angle)])
         bark = tuple((np.array([95, 75, 55]) * rng.uniform(0.5, 1.5)).astype(int))
-        ImageDraw.Draw(image).line(
-            [*(through - reach), *(through + reach)], bark, max(1, round(width * size_px))
-        )
+        ImageDraw.Draw(image).line([*(through - reach), *(through + reach)], bark, max(1, round(width * size_px)))
 
     for _ in range(rng.integers(4)):
         branch(rng.uniform(0, size_px, 2), rng.uniform(0, np.pi), rng.uniform(0.008, 0.03))

@@ -59,16 +59,11 @@ class Species:
             name: float(np.clip(self.traits[name] + amount * (high - low) * rng.normal(), low, high))
             for name, (low, high) in _TRAITS.items()
         }
-        colours = {
-            name: np.clip(rgb + 0.25 * amount * rng.normal(size=3), 0, 1)
-            for name, rgb in self.colours.items()
-        }
+        colours = {name: np.clip(rgb + 0.25 * amount * rng.normal(size=3), 0, 1) for name, rgb in self.colours.items()}
         return Species(traits, colours)
 
 
-def _colour(
-    rng: np.random.Generator, saturation: float, value: float, hue: float | None = None
-) -> np.ndarray:
+def _colour(rng: np.random.Generator, saturation: float, value: float, hue: float | None = None) -> np.ndarray:
     """Mostly reds, browns and yellows, as in nature; sometimes blues."""
     if hue is None:
         hue = rng.uniform(0.52, 0.66) if rng.random() < 0.25 else rng.uniform(0, 0.2)

@@ -20,9 +20,7 @@ def read_cub(root: Path) -> Catalog:
     homes = [root, root / "CUB_200_2011", root / "nabirds"]
     home = next((folder for folder in homes if (folder / "images.txt").exists()), root)
     if absent := [f"{home / name}: missing" for name in _REQUIRED if not (home / name).is_file()]:
-        raise BowtieError(
-            "data_root is not laid out like CUB or NABirds; point it at the unpacked archive:", absent
-        )
+        raise BowtieError("data_root is not laid out like CUB or NABirds; point it at the unpacked archive:", absent)
 
     problems: list[str] = []
     paths = _read_table(home / "images.txt", Path, problems)
@@ -30,9 +28,7 @@ def read_cub(root: Path) -> Catalog:
     names = _read_table(home / "classes.txt", str, problems)
     boxes = _read_table(home / "bounding_boxes.txt", _parse_box, problems)
     keypoint_names, keypoints = _read_parts(home / "parts", problems)
-    masks = next(
-        (f.relative_to(root) for f in (home / "segmentations", root / "segmentations") if f.is_dir()), None
-    )
+    masks = next((f.relative_to(root) for f in (home / "segmentations", root / "segmentations") if f.is_dir()), None)
 
     photos = []
     for photo_id, path in sorted(paths.items(), key=lambda item: (len(item[0]), item[0])):
@@ -40,15 +36,11 @@ def read_cub(root: Path) -> Catalog:
             file = "bounding_boxes.txt" if photo_id in labels else "image_class_labels.txt"
             problems.append(f"{home / file}: no row for image {photo_id}; add one")
         elif str(labels[photo_id]) not in names:
-            problems.append(
-                f"{home / 'classes.txt'}: no row for class {labels[photo_id]} of image {photo_id}"
-            )
+            problems.append(f"{home / 'classes.txt'}: no row for class {labels[photo_id]} of image {photo_id}")
         else:
             mask = masks / path.with_suffix(".png") if masks else None
             image = home.relative_to(root) / "images" / path
-            photos.append(
-                Photo(photo_id, image, labels[photo_id], boxes[photo_id], mask, keypoints[photo_id])
-            )
+            photos.append(Photo(photo_id, image, labels[photo_id], boxes[photo_id], mask, keypoints[photo_id]))
     in_use = {photo.class_id: names[str(photo.class_id)] for photo in photos}
     return Catalog(root, photos, in_use, keypoint_names, upright=False, problems=problems)
 
@@ -90,9 +82,7 @@ def _parse_box(text: str) -> Box:
     return Box(x, y, x + width, y + height)
 
 
-def _read_parts(
-    folder: Path, problems: list[str]
-) -> tuple[list[str], dict[str, dict[str, tuple[float, float]]]]:
+def _read_parts(folder: Path, problems: list[str]) -> tuple[list[str], dict[str, dict[str, tuple[float, float]]]]:
     keypoints: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
     if not (folder / "part_locs.txt").exists():
         return [], keypoints

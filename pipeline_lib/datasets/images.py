@@ -1,5 +1,6 @@
 """The one decoder and the one crop, for every photo and every render."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -30,34 +31,53 @@ class Box(NamedTuple):
         return self.right - self.left, self.bottom - self.top
 
     def clip(self, width: int, height: int) -> Self:
-        return type(self)(
-            max(self.left, 0), max(self.top, 0), min(self.right, width), min(self.bottom, height)
-        )
+        return type(self)(max(self.left, 0), max(self.top, 0), min(self.right, width), min(self.bottom, height))
 
 
-def decode(path: Path, upright: bool = True) -> Image.Image:
-    """Decode the whole file to 8-bit RGB, with transparency on white. `upright` obeys the rotation tag."""
-    return _to_rgb(_open(path, upright), background="white")
+def looks_like_photo(path: Path) -> bool:
+    """From the file's first bytes alone."""
+    try:
+        with Image.open(path, formats=_FORMATS) if path.is_file() else nullcontext() as image:
+            return image is not None
+    except Exception:  # whatever it is, it is not a photo
+        return False
+
+
+def decode(path: Path, upright: bool = True, enough_px: int | None = None) -> Image.Image:
+    """Decode the whole file to 8-bit RGB, with transparency on white.
+
+    `upright` obeys the rotation tag. With `enough_px`, a large photo may shrink until its shorter side is that
+    long, which for a JPEG saves most of the time.
+    """
+    image = _to_rgb(_open(path, upright, enough_px), background="white")
+    return image.reduce(max(1, min(image.size) // enough_px)) if enough_px else image
 
 
 def decode_mask(path: Path, upright: bool = True) -> Image.Image:
     """Decode a mask to grey levels, 255 on the object. The file may hold 0 and 1, or 0 to 255."""
-    mask = _to_rgb(_open(path, upright), background="black").convert("L")
-    peak = int(np.max(mask))
+    image = _open(path, upright)
+    if image.mode.startswith("I") and np.asarray(image).max() < 256:
+        image = image.convert("L")
+    mask = _to_rgb(image, background="black").convert("L")
+    peak = int(np.asarray(mask).max())
     if not peak:
         raise BowtieError(f"{path}: the mask is empty; redraw it or remove it")
     return mask.point(lambda level: level * 255 // peak)
 
 
-def _open(path: Path, upright: bool) -> Image.Image:
+def _open(path: Path, upright: bool, enough_px: int | None = None) -> Image.Image:
     try:
         with Image.open(path, formats=_FORMATS) as image:
+            if enough_px:
+                image.draft(None, (enough_px, enough_px))
             image.load()
             if upright:
                 ImageOps.exif_transpose(image, in_place=True)
             return image
     except FileNotFoundError:
         raise BowtieError(f"{path}: missing; restore the file") from None
+    except Image.DecompressionBombError:
+        raise BowtieError(f"{path}: larger than 178 megapixels; save a smaller copy") from None
     except Exception as error:  # each of Pillow's decoders fails in its own way
         raise BowtieError(f"{path}: unreadable ({error}); replace or remove the file") from error
 

@@ -22,9 +22,7 @@ def prepare(catalog: Catalog, dataset: str, split: Split, size: PrepareSize, see
     crops = _Crops(catalog, size, out)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         faults = pool.map(crops.add, range(len(catalog.photos)))
-        unreadable = [
-            p for found in tqdm(faults, "cropping", len(catalog.photos), mininterval=2) for p in found
-        ]
+        unreadable = [p for found in tqdm(faults, "cropping", len(catalog.photos), mininterval=2) for p in found]
     if problems := [*catalog.problems, *split_problems, *unreadable]:
         raise BowtieError(f"The data in {catalog.root} cannot be used:", problems)
 
@@ -37,9 +35,7 @@ def prepare(catalog: Catalog, dataset: str, split: Split, size: PrepareSize, see
     save_tensors(out / "geometry.safetensors", {"extents": crops.extents, "keypoints": crops.keypoints})
     facts = {"dataset": dataset, "shots": split.shots, "keypoint_names": catalog.keypoint_names}
     (out / "dataset.json").write_text(json.dumps(facts))
-    print(
-        f"{len(photos)} photos of {len(classes)} classes; {sum(crops.clipped)} boxes were cut to their photo"
-    )
+    print(f"{len(photos)} photos of {len(classes)} classes; {sum(crops.clipped)} boxes were cut to their photo")
 
 
 class _Crops:
@@ -60,7 +56,8 @@ class _Crops:
         photo, root = self.catalog.photos[row], self.catalog.root
         problems, image, mask = [], None, None
         try:
-            image = decode(root / photo.path, self.catalog.upright)
+            annotated = photo.box or photo.mask or photo.keypoints  # annotations count the original's pixels
+            image = decode(root / photo.path, self.catalog.upright, None if annotated else 2 * self.size.high_px)
         except BowtieError as error:
             problems.append(str(error))
         try:
@@ -73,13 +70,9 @@ class _Crops:
         given = photo.box or Box(0, 0, *image.size)
         box = given.clip(*image.size)
         if min(box.size) < 1:
-            problems.append(
-                f"image {photo.id}: its box covers none of the photo's {image.size} pixels; correct it"
-            )
+            problems.append(f"image {photo.id}: its box covers none of the photo's {image.size} pixels; correct it")
         if mask and mask.size != image.size:
-            problems.append(
-                f"image {photo.id}: its mask is {mask.size} pixels, not {image.size}; resize the mask"
-            )
+            problems.append(f"image {photo.id}: its mask is {mask.size} pixels, not {image.size}; resize the mask")
         if problems:
             return problems
 

@@ -32,10 +32,8 @@ def check_root(root: Path, dataset: str) -> None:
         if Path(parent, name).is_symlink()
     ]
     # Git prints nothing for a folder outside this repository.
-    unignored = ["git", "ls-files", "--others", "--exclude-standard", "--", root]
+    unignored = ["git", "ls-files", "--others", "--exclude-standard", "--", str(root)]
     if subprocess.run(unignored, capture_output=True, check=False).stdout:
-        problems.append(
-            f"{root}: `dvc exp run` would commit these photos to git; add the folder to .gitignore"
-        )
+        problems.append(f"{root}: `dvc exp run` would commit these photos to git; add the folder to .gitignore")
     if problems:
         raise BowtieError("data_root cannot be used as it is:", problems)

@@ -34,9 +34,7 @@ def split_classes(catalog: Catalog, dataset: str, split: Split, seed: int) -> tu
     else:
         classes["novel"] = classes.class_id.isin(wanted) | classes.name.isin(wanted)
         known = {*classes.class_id, *classes.name}
-        problems += [
-            f"split.novel_classes: no class has the name or id {x!r}" for x in wanted if x not in known
-        ]
+        problems += [f"split.novel_classes: no class has the name or id {x!r}" for x in wanted if x not in known]
 
     base = order[~classes.novel.to_numpy()[order]]
     held = max(_MIN_CLASSES, round(len(base) * split.validation_class_fraction))
@@ -56,9 +54,7 @@ def split_classes(catalog: Catalog, dataset: str, split: Split, seed: int) -> tu
             needed += 1
         if counts[row.class_id] < needed:
             remedy = "add photos" + (" or lower split.shots" if training > 2 else "")
-            problems.append(
-                f"class {row.name!r} has {counts[row.class_id]} photos, but needs {needed}; {remedy}"
-            )
+            problems.append(f"class {row.name!r} has {counts[row.class_id]} photos, but needs {needed}; {remedy}")
     return classes, problems
 
 

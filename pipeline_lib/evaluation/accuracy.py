@@ -34,9 +34,7 @@ class Scoreboard:
         unit = F.normalize(features)
         for trial in self.data.trials:
             for k in self.data.shot_counts:
-                self.add(
-                    name, trial, k, unit[self.data.novel_test] @ prototypes(unit[self.data.shots(trial, k)]).T
-                )
+                self.add(name, trial, k, unit[self.data.novel_test] @ prototypes(unit[self.data.shots(trial, k)]).T)
 
     def table(self) -> pd.DataFrame:
         """Empty where a measure needs training and the trial had none."""

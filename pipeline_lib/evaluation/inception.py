@@ -33,9 +33,7 @@ class FidNetwork(Network):
         if not isinstance(self.net, Backbone):
             return self.net(images)
         timm_net = self.net.net
-        pooled = timm_net.forward_head(
-            timm_net.forward_features(self.net.preprocess(to_unit(images))), pre_logits=True
-        )
+        pooled = timm_net.forward_head(timm_net.forward_features(self.net.preprocess(to_unit(images))), pre_logits=True)
         return pooled, timm_net.get_classifier()(pooled)
 
     def measure(self, images: Tensor, compute: Compute, label: str) -> dict[str, Tensor]:

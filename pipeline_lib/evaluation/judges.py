@@ -62,9 +62,7 @@ class Judges(Network):
         return Evidence(torch.cat(pooled), torch.cat(layouts))
 
     @torch.no_grad()
-    def learn_classes(
-        self, base: Evidence, base_labels: Tensor, novel: Evidence, novel_labels: Tensor
-    ) -> None:
+    def learn_classes(self, base: Evidence, base_labels: Tensor, novel: Evidence, novel_labels: Tensor) -> None:
         fit_whitening(self.whitening, base.pooled, base_labels)
         self.prototypes.copy_(F.normalize(class_means(self._embed(novel), dense(novel_labels))))
 
@@ -115,9 +113,7 @@ class ViewJudgeTraining(Task):
     def __init__(self, judges: Judges, photos: Evidence, azimuths_deg: Tensor, batch_size: int) -> None:
         super().__init__()
         self.head, self.layouts, self.batch_size = judges.view_head, photos.layout, batch_size
-        self.targets = (
-            -(azimuth_gaps_deg(_bin_centres_deg(), azimuths_deg[:, None]) / 15).square() / 2
-        ).softmax(1)
+        self.targets = (-(azimuth_gaps_deg(_bin_centres_deg(), azimuths_deg[:, None]) / 15).square() / 2).softmax(1)
         sector = sectors(azimuths_deg)
         self.odds = 1 / sector.bincount()[sector]
 
@@ -125,8 +121,4 @@ class ViewJudgeTraining(Task):
         chosen = torch.multinomial(self.odds, self.batch_size, replacement=True, generator=step.rng)
         layouts = self.layouts[chosen].float()
         layouts = layouts * (torch.rand(len(chosen), 1, 1, layouts.shape[-1], generator=step.rng) > 0.3)
-        return {
-            "azimuth": F.cross_entropy(
-                self.head(layouts.to(step.device)), self.targets[chosen].to(step.device)
-            )
-        }
+        return {"azimuth": F.cross_entropy(self.head(layouts.to(step.device)), self.targets[chosen].to(step.device))}

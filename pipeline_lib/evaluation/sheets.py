@@ -37,9 +37,7 @@ def generated_turntables(
 
 
 @torch.no_grad()
-def mesh_overlays(
-    studio: Studio, data: Prepared, rows: Tensor, tokens: Tensor, masks: Tensor, azimuths: int
-) -> Tensor:
+def mesh_overlays(studio: Studio, data: Prepared, rows: Tensor, tokens: Tensor, masks: Tensor, azimuths: int) -> Tensor:
     """Each photo, its estimated mask, its shaded mesh laid over it, and the textured mesh all the way round."""
     network, size_px = studio.network, studio.size_px
     photos = resize(to_unit(data.high[rows]), size_px)
@@ -50,9 +48,7 @@ def mesh_overlays(
     a, b, c = points[:, network.sphere.faces].cpu().unbind(2)
     light = F.normalize(torch.linalg.cross(b - a, c - a), dim=-1)[..., 2].abs()
     shaded = light.gather(1, face_ids.clamp(min=0).flatten(1)).view_as(face_ids)[:, None]
-    overlay = photos.lerp(
-        shaded * torch.tensor([0.3, 0.8, 1.0])[:, None, None], 0.7 * (face_ids >= 0)[:, None]
-    )
+    overlay = photos.lerp(shaded * torch.tensor([0.3, 0.8, 1.0])[:, None, None], 0.7 * (face_ids >= 0)[:, None])
     masked = torch.ones_like(photos).lerp(photos, resize(to_unit(masks[rows]), size_px))
 
     subjects = studio.reconstruct(rows, tokens, data.extents, data.high, masks)

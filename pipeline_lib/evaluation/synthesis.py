@@ -46,9 +46,7 @@ def obedience(
     images, labels, asked = [], [], []
     for bowtie, shots in runs:
         labels.append(torch.arange(len(shots)).repeat_interleave(azimuths))
-        asked.append(
-            (uniform(0, 360, len(shots), 1, rng=rng) + turntable_azimuths_deg(azimuths)).flatten() % 360
-        )
+        asked.append((uniform(0, 360, len(shots), 1, rng=rng) + turntable_azimuths_deg(azimuths)).flatten() % 360)
         noise = draw_noise(len(labels[-1]), rng)
         images.append(bowtie.paint(compute, shots[labels[-1]], angles_to_rotations(asked[-1]), noise))
     evidence = judges.examine(torch.cat(images), compute, "judging")

@@ -31,8 +31,7 @@ def result_tables(details: Details) -> list[Table]:
     def by_sector(label: str, path: str) -> list[str]:
         found = {row["azimuth_deg"]: row for row in look_up(details, f"{path}.sectors") or []}
         sectors = (
-            f"{found[a]['error_deg']:.0f} (n = {found[a]['n']})" if a in found else ""
-            for a in range(0, 360, 60)
+            f"{found[a]['error_deg']:.0f} (n = {found[a]['n']})" if a in found else "" for a in range(0, 360, 60)
         )
         return [label, cell(f"{path}.error_deg"), *sectors]
 

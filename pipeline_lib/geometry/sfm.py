@@ -55,9 +55,7 @@ def has_enough_points(keypoints: Tensor) -> Tensor:
     return keypoints[..., 2].sum(1) >= MIN_VISIBLE
 
 
-def fit_cameras(
-    shape: Tensor, keypoints: Tensor, sides: Tensor, step_deg: float = 3, upright: bool = True
-) -> Fit:
+def fit_cameras(shape: Tensor, keypoints: Tensor, sides: Tensor, step_deg: float = 3, upright: bool = True) -> Fit:
     """The best camera for each photo of `shape` [K, 3], by trying every viewing direction on a grid.
 
     For one direction, scale, roll and shift are a complex linear regression with a closed form.
@@ -96,9 +94,7 @@ def _fit_shape(cameras: Cameras, keypoints: Tensor, mirror: Tensor) -> Tensor:
     visible = keypoints[..., 2]
     projections = cameras.scales[:, None, None] * cameras.rotations[:, :2]
     normal = torch.einsum("nk,nij,nil->kjl", visible, projections, projections)
-    target = torch.einsum(
-        "nk,nij,nki->kj", visible, projections, keypoints[..., :2] - cameras.shifts[:, None]
-    )
+    target = torch.einsum("nk,nij,nki->kj", visible, projections, keypoints[..., :2] - cameras.shifts[:, None])
     flip = normal.new_tensor([-1, 1, 1])
     normal = normal + flip[:, None] * normal[mirror] * flip + 1e-4 * torch.eye(3).to(normal)
     shape = torch.linalg.solve(normal, target + flip * target[mirror])

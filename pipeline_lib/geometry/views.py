@@ -16,9 +16,7 @@ _ELEVATION_RANGE_DEG = (-20, 20)
 
 def random_rotations(count: int, rng: torch.Generator) -> Tensor:
     """Near-level views from anywhere round."""
-    return angles_to_rotations(
-        uniform(0, 360, count, rng=rng), uniform(*_ELEVATION_RANGE_DEG, count, rng=rng)
-    )
+    return angles_to_rotations(uniform(0, 360, count, rng=rng), uniform(*_ELEVATION_RANGE_DEG, count, rng=rng))
 
 
 @dataclass(frozen=True)
@@ -47,13 +45,7 @@ class Views:
 
     def typical(self, count: int, rng: torch.Generator) -> Tensor:
         """Rotations like the known ones, or from anywhere round if none is known."""
-        return (
-            sample(self.rotations[self.known], count, rng)
-            if self.known.any()
-            else random_rotations(count, rng)
-        )
+        return sample(self.rotations[self.known], count, rng) if self.known.any() else random_rotations(count, rng)
 
     def own_or_typical(self, index: Tensor, rng: torch.Generator) -> Tensor:
-        return torch.where(
-            self.known[index, None, None], self.rotations[index], self.typical(len(index), rng)
-        )
+        return torch.where(self.known[index, None, None], self.rotations[index], self.typical(len(index), rng))

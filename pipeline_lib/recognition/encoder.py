@@ -22,15 +22,11 @@ class Encoder(Network):
     def __init__(
         self, backbone: str, input_px: int, tuned_blocks: int, feature_width: int, pretrained: bool = False
     ) -> None:
-        super().__init__(
-            backbone=backbone, input_px=input_px, tuned_blocks=tuned_blocks, feature_width=feature_width
-        )
+        super().__init__(backbone=backbone, input_px=input_px, tuned_blocks=tuned_blocks, feature_width=feature_width)
         self.backbone = Backbone(backbone, pretrained, input_px, num_classes=0, img_size=input_px)
         net = self.backbone.net
         if not isinstance(net, VisionTransformer) or tuned_blocks > len(net.blocks):
-            raise BowtieError(
-                f"{backbone} is not a plain vision transformer of {tuned_blocks} blocks or more"
-            )
+            raise BowtieError(f"{backbone} is not a plain vision transformer of {tuned_blocks} blocks or more")
         if feature_width > net.num_features:
             raise BowtieError(f"feature_width must not exceed {net.num_features}, the width of {backbone}")
         self.frozen_blocks = len(net.blocks) - tuned_blocks

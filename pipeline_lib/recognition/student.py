@@ -16,9 +16,7 @@ from pipeline_lib.training.loop import Losses, Step, Task
 class Distillation(Task):
     """Starts from the best linear map of the student's `frozen` features onto the teacher's `targets`."""
 
-    def __init__(
-        self, student: Encoder, data: Prepared, frozen: Tensor, targets: Tensor, batch_size: int
-    ) -> None:
+    def __init__(self, student: Encoder, data: Prepared, frozen: Tensor, targets: Tensor, batch_size: int) -> None:
         super().__init__()
         self.student, self.data, self.targets, self.batch_size = student, data, targets, batch_size
         fit_ridge(student.projection, frozen[data.fit_classes], targets[data.fit_classes])
@@ -30,6 +28,4 @@ class Distillation(Task):
 
     def validate(self, compute: Compute) -> float:
         rows = self.data.held_classes
-        return one_shot_accuracy(
-            compute.map(self.student.describe, self.data.low, rows=rows), self.data.labels[rows]
-        )
+        return one_shot_accuracy(compute.map(self.student.describe, self.data.low, rows=rows), self.data.labels[rows])

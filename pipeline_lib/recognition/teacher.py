@@ -21,9 +21,7 @@ class TeacherTraining(Task):
     and keeps whichever weights do best on the validation classes.
     """
 
-    def __init__(
-        self, encoder: Encoder, data: Prepared, tokens: Tensor, frozen: Tensor, batch_size: int
-    ) -> None:
+    def __init__(self, encoder: Encoder, data: Prepared, tokens: Tensor, frozen: Tensor, batch_size: int) -> None:
         super().__init__()
         self.encoder, self.data, self.tokens, self.batch_size = encoder, data, tokens, batch_size
         rows = data.fit_classes
@@ -39,6 +37,4 @@ class TeacherTraining(Task):
 
     def validate(self, compute: Compute) -> float:
         rows = self.data.held_classes
-        return one_shot_accuracy(
-            compute.map(self.encoder.top, self.tokens, rows=rows), self.data.labels[rows]
-        )
+        return one_shot_accuracy(compute.map(self.encoder.top, self.tokens, rows=rows), self.data.labels[rows])

@@ -25,8 +25,7 @@ class Poses:
     @torch.no_grad()
     def of(cls, network: MeshNetwork, rows: Tensor, tokens: Tensor, extents: Tensor) -> Self:
         found = [
-            network(tokens[batch].to(network.device), extents[batch].to(network.device))
-            for batch in rows.split(64)
+            network(tokens[batch].to(network.device), extents[batch].to(network.device)) for batch in rows.split(64)
         ]
         columns = zip(*((x.vertices, x.keypoints, x.cameras.rotations) for x in found), strict=True)
         return cls(*map(torch.cat, columns))

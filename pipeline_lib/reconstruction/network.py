@@ -31,9 +31,7 @@ class Prediction:
 
 class MeshNetwork(Network):
     def __init__(self, token_width: int, width: int, n_keypoints: int, subdivisions: int) -> None:
-        super().__init__(
-            token_width=token_width, width=width, n_keypoints=n_keypoints, subdivisions=subdivisions
-        )
+        super().__init__(token_width=token_width, width=width, n_keypoints=n_keypoints, subdivisions=subdivisions)
         self.sphere = Sphere(subdivisions)
         vertices, code_width = self.sphere.vertices, 4 * width
         self.free_mean_shape = nn.Parameter(vertices.clone())
@@ -81,26 +79,20 @@ class MeshNetwork(Network):
     def forward(self, tokens: Tensor, extents: Tensor) -> Prediction:
         patches = to_patches(tokens)
         centres = pixel_centres(patches.shape[1], patches.device)
-        features = self.reduce(torch.cat([patches, centres.expand(len(patches), -1, -1, -1)], -1)).permute(
-            0, 3, 1, 2
-        )
+        features = self.reduce(torch.cat([patches, centres.expand(len(patches), -1, -1, -1)], -1)).permute(0, 3, 1, 2)
         for layer in self.context:
             features = features + layer(features)
 
         # Tips of beaks and tails lie on the box's edge, beyond the outermost patch centres.
         reach = 1.05 * centres.flatten(0, 1) / centres.max()
         detections = self.heatmaps(features).flatten(2).softmax(-1) @ reach * extents[:, None]
-        code = self.code(
-            torch.cat([self.summarise(features), 3 * detections.detach().flatten(1), extents], dim=1)
-        )
+        code = self.code(torch.cat([self.summarise(features), 3 * detections.detach().flatten(1), extents], dim=1))
 
         offsets = self.handle_weights @ self.deformation(code).unflatten(1, (-1, 3)) / 4
         vertices = self.mean_shape + symmetrise(offsets, self.sphere.mirror)
         keypoints = self.assignment_logits.softmax(1) @ vertices
         cameras = _place(rows_to_rotations(self.rotation(code).view(-1, 2, 3)), keypoints, detections)
-        return Prediction(
-            vertices, keypoints, cameras, self._flow(vertices, cameras, features, extents), detections
-        )
+        return Prediction(vertices, keypoints, cameras, self._flow(vertices, cameras, features, extents), detections)
 
     def _flow(self, vertices: Tensor, cameras: Cameras, features: Tensor, extents: Tensor) -> Tensor:
         """CMR predicts the texture flow from nothing. Here it corrects each vertex's own projection, and a
@@ -120,9 +112,7 @@ def _place(rotations: Tensor, keypoints: Tensor, detections: Tensor) -> Cameras:
 
 
 def _convolution(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Module:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation), nn.GroupNorm(4, outputs), nn.GELU()
-    )
+    return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation), nn.GroupNorm(4, outputs), nn.GELU())
 
 
 def _silent(layer: nn.Linear | nn.Conv2d) -> nn.Module:

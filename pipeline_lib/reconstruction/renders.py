@@ -33,9 +33,7 @@ class Renders:
     @classmethod
     def none(cls, size_px: int) -> Self:
         images = torch.zeros(0, 3, size_px, size_px, dtype=torch.uint8)
-        return cls(
-            images, images[:, :1].clone(), torch.zeros(0, 3, 3), torch.zeros(0, 0, 2), torch.zeros(0).long()
-        )
+        return cls(images, images[:, :1].clone(), torch.zeros(0, 3, 3), torch.zeros(0, 0, 2), torch.zeros(0).long())
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:

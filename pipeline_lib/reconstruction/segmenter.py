@@ -9,7 +9,7 @@ from pipeline_lib.recognition.linear import fit_ridge
 from pipeline_lib.reconstruction.patches import to_patches
 from pipeline_lib.storage import Network
 
-_SELF_TRAINING_ROUNDS = 8
+_COMPONENTS = 3
 _COLOUR_WIDTH = 0.06
 _DILATIONS = (1, 2, 1, 2, 1)
 
@@ -32,19 +32,18 @@ class Segmenter(Network):
 
     @torch.no_grad()
     def fit_to_boxes(self, tokens: Tensor) -> None:
-        """Learn without masks. The middle of a box is mostly object and its corners mostly are not.
+        """Learn without masks.
 
-        The probe then relearns from its own decisions. It settles on the direction in which patches fall
-        into two groups, object and background, and forgets where in the box a patch lies.
+        One of the patches' first principal components separates object from background. It is the one that
+        changes most from the middle of the boxes to their corners, and the probe learns its sign.
         """
         patches = to_patches(tokens)
-        radii = pixel_centres(patches.shape[1], patches.device).norm(dim=-1)
-        middle, corners = patches[:, radii < 0.4].flatten(0, 1), patches[:, radii > 1].flatten(0, 1)
-        targets = torch.cat([torch.ones_like(middle[:, :1]), -torch.ones_like(corners[:, :1])])
-        fit_ridge(self.probe, torch.cat([middle, corners]), targets, penalty=10)
+        radii = pixel_centres(patches.shape[1], patches.device).norm(dim=-1).flatten().repeat(len(patches))
         patches = patches.flatten(0, 2)
-        for _ in range(_SELF_TRAINING_ROUNDS):
-            fit_ridge(self.probe, patches, self.probe(patches).sign(), penalty=1)
+        components = (patches - patches.mean(0)) @ torch.linalg.eigh(patches.T.cov()).eigenvectors[:, -_COMPONENTS:]
+        outwards = radii @ components
+        best = outwards.abs().argmax()
+        fit_ridge(self.probe, patches, -(outwards[best] * components[:, best, None]).sign())
 
 
 def _follow_colours(scores: Tensor, images: Tensor) -> Tensor:
@@ -56,9 +55,7 @@ def _follow_colours(scores: Tensor, images: Tensor) -> Tensor:
         return torch.stack([padded[..., y : y + size, x : x + size] for y in offsets for x in offsets])
 
     weights = {
-        dilation: (
-            -(neighbours(images, dilation) - images).abs().mean(2, keepdim=True) / _COLOUR_WIDTH
-        ).softmax(0)
+        dilation: (-(neighbours(images, dilation) - images).abs().mean(2, keepdim=True) / _COLOUR_WIDTH).softmax(0)
         for dilation in set(_DILATIONS)
     }
     for dilation in _DILATIONS:

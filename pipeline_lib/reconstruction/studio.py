@@ -40,9 +40,7 @@ class Studio:
     size_px: int
 
     @torch.no_grad()
-    def reconstruct(
-        self, rows: Tensor, tokens: Tensor, extents: Tensor, photos: Tensor, masks: Tensor
-    ) -> Subjects:
+    def reconstruct(self, rows: Tensor, tokens: Tensor, extents: Tensor, photos: Tensor, masks: Tensor) -> Subjects:
         """Reconstruct the given rows of the other arguments."""
         device, size_px = self.network.device, round(self.size_px * _SUPERSAMPLING)
         found = self.network(tokens[rows].to(device), extents[rows].to(device))
@@ -62,9 +60,7 @@ class Studio:
         points = subjects.vertices @ rotations.mT
         low, high = points.aminmax(dim=1, keepdim=True)
         centres, halves = (high + low) / 2, (high - low) / 2
-        keypoints = (subjects.keypoints @ rotations.mT - centres)[..., :2] / halves[..., :2].amax(
-            -1, keepdim=True
-        )
+        keypoints = (subjects.keypoints @ rotations.mT - centres)[..., :2] / halves[..., :2].amax(-1, keepdim=True)
 
         colours, covered = self.shade(subjects, (points - centres) / halves)
         pictures = to_bytes(torch.where(covered, colours, subjects.backgrounds)).cpu()

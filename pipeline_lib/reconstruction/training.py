@@ -46,9 +46,7 @@ class MeshTraining(Task):
         kept = torch.rand(len(rows), 1, self.tokens.shape[-1], generator=step.rng) > _TOKEN_DROPOUT
         extents = self.data.extents[rows].to(step.device)
         found = self.network(self.tokens[rows].to(step.device) * kept.to(step.device), extents)
-        photos, masks = (
-            resize(to_unit(x[rows].to(step.device)), _RENDER_PX) for x in (self.data.low, self.masks)
-        )
+        photos, masks = (resize(to_unit(x[rows].to(step.device)), _RENDER_PX) for x in (self.data.low, self.masks))
         losses = (
             self._keypoint_losses(found, self.data.keypoints[rows].to(step.device), fitted)
             | self._render_losses(found, extents, photos, masks)
@@ -87,8 +85,7 @@ class MeshTraining(Task):
         outside = 1 - F.grid_sample(F.avg_pool2d(masks, 5, 1, 2), found.flow[:, None], align_corners=False)
         return {
             "mask": F.mse_loss(silhouette(points, sphere, face_ids), target[:, 0]),
-            "texture": (shared * (colours - window_images(photos)).abs()).mean()
-            / shared.mean().clamp(min=1e-3)
+            "texture": (shared * (colours - window_images(photos)).abs()).mean() / shared.mean().clamp(min=1e-3)
             + outside.square().mean() / 2,
         }
 
@@ -97,7 +94,8 @@ class MeshTraining(Task):
         logits = network.assignment_logits
         return {
             "deformation": (found.vertices - network.mean_shape).norm(dim=-1).mean(),
-            "smoothness": network.sphere.laplacian(found.vertices).norm(dim=-1).mean(),
+            # CMR's mean length lets a keypoint pull out one long spike; the root mean square does not.
+            "smoothness": network.sphere.laplacian(found.vertices).square().sum(-1).mean().sqrt(),
             "assignment": -(logits.softmax(1) * logits.log_softmax(1)).sum(1).mean(),
         }
 
@@ -105,7 +103,5 @@ class MeshTraining(Task):
         if not len(self.held_rows):
             return None
         data = self.data
-        fit = measure_fit(
-            self.network, compute, self.held_rows, self.tokens, data.extents, data.keypoints, self.masks
-        )
+        fit = measure_fit(self.network, compute, self.held_rows, self.tokens, data.extents, data.keypoints, self.masks)
         return (fit["pck10"] + fit["mask_iou"]) / 2

@@ -56,15 +56,9 @@ class ClassifierTraining(Task):
     def forward(self, step: Step) -> Losses:
         rows = sample(self.data.fit_photos, self.batch_size, step.rng)
         logits = self.head(self.classifier(augment(to_unit(self.data.low[rows].to(step.device)), step.rng)))
-        return {
-            "classification": F.cross_entropy(
-                logits, self._targets(rows).to(step.device), label_smoothing=0.1
-            )
-        }
+        return {"classification": F.cross_entropy(logits, self._targets(rows).to(step.device), label_smoothing=0.1)}
 
     def validate(self, compute: Compute) -> float:
         rows = self.data.held_photos
-        logits = compute.map(
-            lambda photos: self.head(self.classifier.describe(photos)), self.data.low, rows=rows
-        )
+        logits = compute.map(lambda photos: self.head(self.classifier.describe(photos)), self.data.low, rows=rows)
         return accuracy(logits, self._targets(rows), top=5) + accuracy(logits, self._targets(rows))

@@ -78,9 +78,7 @@ class SelfPacedLearning(Task):
         scores = probabilities.gather(1, self.labels[self.n_shots :, None])[:, 0]
         merit = scores.cpu() if self.rules.self_paced else torch.rand(len(scores), generator=rng)
         table = self.table.assign(merit=merit.numpy()).reset_index(drop=True)
-        for branches in (
-            [[name] for name in self.rules.branches] if self.rules.balanced else [self.rules.branches]
-        ):
+        for branches in [[name] for name in self.rules.branches] if self.rules.balanced else [self.rules.branches]:
             table["taken"] = self.picked_in.cpu().numpy() > 0
             table["spent"] = table.groupby("cluster").taken.transform("sum") * self.rules.discard_clusters
             offered = table[table.branch.isin(branches) & ~table.taken]

@@ -44,16 +44,10 @@ class Discriminator(Network):
         self.backbone = Backbone(backbone, pretrained, image_px, features_only=True, out_indices=(2, 3))
         widths = [3, *(width * min(2**level, 8) for level in range(int(math.log2(image_px / 4))))]
         self.own = nn.Sequential(*(_layer(a, b, 4, stride=2) for a, b in pairwise(widths)))
-        self.borrowed = nn.ModuleList(
-            _layer(c, 4 * width, 3) for c in self.backbone.net.feature_info.channels()
-        )
-        self.patches = nn.ModuleList(
-            spectral_norm(nn.Conv2d(4 * width, 1, 3, padding=1)) for _ in self.borrowed
-        )
+        self.borrowed = nn.ModuleList(_layer(c, 4 * width, 3) for c in self.backbone.net.feature_info.channels())
+        self.patches = nn.ModuleList(spectral_norm(nn.Conv2d(4 * width, 1, 3, padding=1)) for _ in self.borrowed)
         self.pool = nn.Sequential(nn.AdaptiveAvgPool2d(4), nn.Flatten())
-        self.hidden = nn.Sequential(
-            spectral_norm(nn.Linear(16 * (widths[-1] + 4 * width), 256)), nn.LeakyReLU(0.2)
-        )
+        self.hidden = nn.Sequential(spectral_norm(nn.Linear(16 * (widths[-1] + 4 * width), 256)), nn.LeakyReLU(0.2))
         self.whole = spectral_norm(nn.Linear(256, 1))
         self.condition = spectral_norm(nn.Linear(feature_width, 256, bias=False))
         self.identity = nn.Linear(256, feature_width + noise_width + 9)

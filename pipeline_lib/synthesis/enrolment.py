@@ -33,9 +33,7 @@ def describe_fakes(
     """The student's features [N, count, D] of fakes made from each of `features` [N, D], at typical views."""
     repeated = features.repeat_interleave(count, dim=0)
     inputs = repeated, views.typical(len(repeated), rng), draw_noise(len(repeated), rng)
-    return compute.map(lambda *x: student(bowtie.imagine(*x)), *inputs, label="fakes").unflatten(
-        0, (-1, count)
-    )
+    return compute.map(lambda *x: student(bowtie.imagine(*x)), *inputs, label="fakes").unflatten(0, (-1, count))
 
 
 def choose_weights(

@@ -24,8 +24,11 @@ class AdaIN(nn.Module):
 
     def forward(self, features: Tensor, style: Tensor) -> Tensor:
         scale, shift = self.affine(style).view(len(style), -1, *[1] * (features.dim() - 2)).chunk(2, dim=1)
-        normalised = F.group_norm(features, features.shape[1])  # unlike instance_norm, stays channels-last
-        return F.leaky_relu(torch.addcmul(shift, normalised.to(shift.dtype), 1 + scale), 0.2)
+        # Written out, because torch's own norms are several times slower on channels-last features.
+        space = tuple(range(2, features.dim()))
+        centred = features - features.mean(space, keepdim=True)
+        gain = (1 + scale) * (centred.square().mean(space, keepdim=True) + 1e-5).rsqrt()
+        return F.leaky_relu(torch.addcmul(shift, centred, gain), 0.2)
 
 
 class Generator(nn.Module):
@@ -48,9 +51,7 @@ class Generator(nn.Module):
             nn.Conv2d(widths[0], widths[0], 3, padding=1),
             nn.LeakyReLU(0.2),
         )
-        self.upsamplers = nn.ModuleList(
-            nn.Conv2d(a, b, 3, padding=1, bias=False) for a, b in pairwise(widths)
-        )
+        self.upsamplers = nn.ModuleList(nn.Conv2d(a, b, 3, padding=1, bias=False) for a, b in pairwise(widths))
         self.image_styles = nn.ModuleList(AdaIN(style_width, channels) for channels in widths[1:])
         self.to_rgb = nn.Conv2d(width, 3, 3, padding=1)
 

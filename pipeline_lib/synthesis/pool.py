@@ -77,9 +77,7 @@ class Pool:
         support[:, 0] = torch.where(self.roster.counts == 1, queries, support[:, 0])
         return Episode(queries, support)
 
-    def batch(
-        self, episode: Episode, n_real: int, n_renders: int, rng: torch.Generator, device: torch.device
-    ) -> Batch:
+    def batch(self, episode: Episode, n_real: int, n_renders: int, rng: torch.Generator, device: torch.device) -> Batch:
         """Support photos of as many different classes as there are, and random renders, half of them mirrored."""
         classes = shuffled(episode.support[:, 0], rng)
         photos = classes[torch.arange(n_real) % len(classes)]

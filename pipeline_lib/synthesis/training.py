@@ -12,6 +12,7 @@ The fifth loss of eq. 5, L_feature, trained the student, which is frozen here as
 
 import copy
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -27,7 +28,8 @@ from pipeline_lib.synthesis.pool import Batch, Episode, Pool
 from pipeline_lib.training.augment import jitter
 from pipeline_lib.training.loop import Losses, Step, Task, frozen
 
-LOGIT_SCALE = 20.0
+_LOGIT_SCALE = 16.0
+_BACKGROUND_WEIGHT = 0.2
 _REMEMBERED_FAKES = 4
 _AVERAGED_SHARE = 0.05
 """The kept generator is a moving average over about this share of the steps so far."""
@@ -38,6 +40,13 @@ class Objective:
     lambda_id: float
     lambda_cat: float
     recipe: BowtieRecipe
+
+
+@dataclass(frozen=True)
+class Seen:
+    images: Tensor
+    maps: list[Tensor]
+    """What the discriminator's frozen backbone makes of the images."""
 
 
 class BowtieTraining(Task):
@@ -56,17 +65,13 @@ class BowtieTraining(Task):
         self.generator = copy.deepcopy(bowtie.generator).requires_grad_(True)
         bowtie.generator.requires_grad_(False)
         # An episode has every class, but a step makes few fakes, so each class's latest are remembered.
-        self.remembered = nn.Buffer(
-            torch.zeros(len(pool.roster.counts), _REMEMBERED_FAKES, pool.features.shape[1])
-        )
+        self.remembered = nn.Buffer(torch.zeros(len(pool.roster.counts), _REMEMBERED_FAKES, pool.features.shape[1]))
         self.has_cameras = bool(pool.views.known.any())
 
     def optimizer(self, learning_rate: float) -> torch.optim.Optimizer:
-        adversaries = [
-            p for net in (self.generator, self.discriminator) for p in net.parameters() if p.requires_grad
-        ]
+        adversaries = [p for net in (self.generator, self.discriminator) for p in net.parameters() if p.requires_grad]
         heads = [*self.bowtie.head.parameters(), *self.bowtie.control.parameters()]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": adversaries, "betas": (0.0, 0.99)},
             {"params": heads, "lr": self.objective.recipe.head_learning_rate},
         ]
@@ -78,39 +83,35 @@ class BowtieTraining(Task):
     def forward(self, step: Step) -> Losses:
         schedule = self.schedule
         episode = self.pool.episode(self.objective.recipe.n_support, step.rng)
-        batch = self.pool.batch(
-            episode, schedule.batch_size, schedule.render_batch_size, step.rng, step.device
-        )
+        batch = self.pool.batch(episode, schedule.batch_size, schedule.render_batch_size, step.rng, step.device)
 
         # Feedback 1: what the recogniser sees in a photo conditions the generator.
         embeddings = self.bowtie.head(batch.features).detach()
         noise = draw_noise(len(embeddings), step.rng).to(step.device)
         fakes = self.generator(to_latents(embeddings, noise), batch.rotations)
-        shown = jitter(fakes, step.rng)
+        # A fake and the picture that it answers get the same jitter.
+        reals, shown = jitter(batch.images, step.rng.clone_state()), jitter(fakes, step.rng)
+        real, fake = (Seen(images, self.discriminator.backbone(images)) for images in (reals, shown))
 
         # Feedback 2: what the generator makes joins the recogniser's support set.
         scored = slice(min(schedule.categorical_batch_size, batch.n_real, len(self.remembered)))
         fake_features, labels = self.student(shown[scored]), batch.labels[scored]
         self.remembered[labels, step.number % _REMEMBERED_FAKES] = fake_features.detach()
 
-        losses = self._adversarial_losses(batch, jitter(batch.images, step.rng), shown, embeddings, noise)
-        losses |= self._recognition_losses(episode, fake_features, labels)
-        losses["reconstruction"] = self.objective.recipe.lambda_reconstruction * _reconstruction_loss(
-            fakes, batch
-        )
+        losses = self._adversarial_losses(batch, real, fake, embeddings, noise)
+        losses |= self._recognition_losses(episode, fake_features, labels, len(fakes))
+        reconstruction = _reconstruction_loss(batch, real, fake)
+        losses["reconstruction"] = self.objective.recipe.lambda_reconstruction * reconstruction
         return losses
 
-    def _adversarial_losses(
-        self, batch: Batch, reals: Tensor, fakes: Tensor, embeddings: Tensor, noise: Tensor
-    ) -> Losses:
+    def _adversarial_losses(self, batch: Batch, real: Seen, fake: Seen, embeddings: Tensor, noise: Tensor) -> Losses:
         """L_GAN, as a hinge, and L_identity (eq. 1), as means over dimensions."""
-        critic, count = self.discriminator, len(fakes)
-        real_maps, fake_maps = critic.backbone(reals), critic.backbone(fakes)
-        maps = [torch.cat([real, fake.detach()]) for real, fake in zip(real_maps, fake_maps, strict=True)]
+        critic, count = self.discriminator, len(fake.images)
+        maps = [torch.cat([x, y.detach()]) for x, y in zip(real.maps, fake.maps, strict=True)]
         with parametrize.cached():
-            both = critic(torch.cat([reals, fakes.detach()]), maps, embeddings.repeat(2, 1))
+            both = critic(torch.cat([real.images, fake.images.detach()]), maps, embeddings.repeat(2, 1))
         with frozen(critic):
-            fooled = critic(fakes, fake_maps, embeddings)
+            fooled = critic(fake.images, fake.maps, embeddings)
 
         # H learns classes and, given cameras, views from real pictures. Were it to learn them from fakes, as in
         # the paper, it and the generator could agree on a code that no one else sees.
@@ -123,9 +124,7 @@ class BowtieTraining(Task):
         generator_loss = F.mse_loss(fooled.features, features) + F.mse_loss(fooled.noise, noise) / 4
 
         # Renders teach angles only: were they shown as real, the generator would learn their flat look.
-        hinges = [
-            (1 - x[: batch.n_real]).relu().mean() + (1 + x[count:]).relu().mean() for x in both.realness
-        ]
+        hinges = [(1 - x[: batch.n_real]).relu().mean() + (1 + x[count:]).relu().mean() for x in both.realness]
         weight = self.objective.lambda_id
         return {
             "gan_discriminator": torch.stack(hinges).sum(),
@@ -134,7 +133,7 @@ class BowtieTraining(Task):
             "identity_generator": weight * (generator_loss + F.mse_loss(fooled.rotations, batch.rotations)),
         }
 
-    def _recognition_losses(self, episode: Episode, fake_features: Tensor, labels: Tensor) -> Losses:
+    def _recognition_losses(self, episode: Episode, fake_features: Tensor, labels: Tensor, n_fakes: int) -> Losses:
         """L_rec (eq. 3) on real queries, and L_cat (eq. 4) on fakes against prototypes of real photos."""
         device, pool, head = labels.device, self.pool, self.bowtie.head
         support, present = pool.features[episode.support].to(device), (episode.support >= 0).to(device)
@@ -146,12 +145,14 @@ class BowtieTraining(Task):
             return prototypes(head(support) * present[..., None], [(weight, head(x)) for x in extra])
 
         def loss(embeddings: Tensor, classes: Tensor, labels: Tensor) -> Tensor:
-            return F.cross_entropy(LOGIT_SCALE * embeddings @ classes.T, labels)
+            return F.cross_entropy(_LOGIT_SCALE * embeddings @ classes.T, labels)
 
         every_class = torch.arange(len(queries), device=device)
         with torch.autocast(device.type, enabled=False):
             with frozen(head):
-                categorical = loss(head(fake_features), enrol(head, []), labels)
+                # A mean over all fakes, of which the unscored add nothing. Scaling the scored few up instead
+                # would give their noisy gradients several times the size of the GAN's.
+                categorical = loss(head(fake_features), enrol(head, []), labels) * len(labels) / n_fakes
             return {
                 "recognition": loss(head(queries), enrol(head, synthetic), every_class),
                 "control": loss(self.bowtie.control(queries), enrol(self.bowtie.control, []), every_class),
@@ -160,16 +161,18 @@ class BowtieTraining(Task):
 
     def after_step(self, step: Step) -> None:
         share = 1 / (1 + _AVERAGED_SHARE * step.number)
-        for average, live in zip(
-            self.bowtie.generator.parameters(), self.generator.parameters(), strict=True
-        ):
+        for average, live in zip(self.bowtie.generator.parameters(), self.generator.parameters(), strict=True):
             average.lerp_(live, share)
 
 
-def _reconstruction_loss(fakes: Tensor, batch: Batch) -> Tensor:
-    """Not in the paper. Where the view is known, the object's coarse colours must be where the picture has them."""
-    errors = F.avg_pool2d((fakes - batch.images) * batch.masks, fakes.shape[-1] // 16).abs()
-    return _mean_where(batch.view_known, errors) / batch.masks.mean().clamp(min=0.1)
+def _reconstruction_loss(batch: Batch, real: Seen, fake: Seen) -> Tensor:
+    """Not in the paper. Where the view is known, colours and features must be where the picture has them."""
+    total = torch.zeros((), device=batch.masks.device)
+    for target, made in zip([real.images, *real.maps], [fake.images, *fake.maps], strict=True):
+        weights = _BACKGROUND_WEIGHT + F.adaptive_avg_pool2d(batch.masks, target.shape[-1])
+        errors = weights * (made - target).square().mean(1, keepdim=True).float() / target.float().var()
+        total = total + _mean_where(batch.view_known, errors)
+    return total
 
 
 def _mean_where(chosen: Tensor, values: Tensor) -> Tensor:

@@ -22,9 +22,7 @@ def jitter(images: Tensor, rng: torch.Generator) -> Tensor:
     reach = size_px // 16
     padded = F.pad(images, [reach] * 4, mode="reflect")
     corners = torch.randint(2 * reach + 1, (count, 2), generator=rng).tolist()
-    shifted = [
-        image[:, y : y + size_px, x : x + size_px] for image, (x, y) in zip(padded, corners, strict=True)
-    ]
+    shifted = [image[:, y : y + size_px, x : x + size_px] for image, (x, y) in zip(padded, corners, strict=True)]
     return torch.stack(shifted) + uniform(-0.08, 0.08, count, 1, 1, 1, rng=rng).to(images.device)
 
 

@@ -23,9 +23,7 @@ class Progress:
         tensors = nest("module", module.state_dict()) | nest("best", self.best_state)
         for index, moments in optimizer.state_dict()["state"].items():
             tensors |= nest(f"optimizer/{index}", moments)
-        save_tensors(
-            path, tensors, {"step": self.step, "history": self.history, "best_score": self.best_score}
-        )
+        save_tensors(path, tensors, {"step": self.step, "history": self.history, "best_score": self.best_score})
 
     @classmethod
     def resume(cls, path: Path, module: nn.Module, optimizer: Optimizer) -> Self:

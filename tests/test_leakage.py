@@ -1,0 +1,81 @@
+"""A trial depends on base training photos and on its own shots, and on nothing else."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image, ImageOps
+
+from pipeline_lib.datasets.prepared import Prepared, run_name
+from pipeline_lib.reconstruction.renders import Renders
+from tests.project import GRAPH, make_project, run_stages
+
+TRAINING = [name for name in GRAPH if name not in ("judges", "evaluate", "report")]
+SHARED = [
+    "trunk/encoder.safetensors",
+    "masks/segmenter.safetensors",
+    *(f"{stage}/*" for stage in ("teacher", "cameras", "mesh", "renders", "classifier", "bowtie", "weigh", "export")),
+    "student/student.safetensors",
+    "student/curves.csv",
+]
+
+
+def rerun(album, folder):
+    run_stages(make_project(folder, dataset="cub", data_root=str(album)), TRAINING)
+    return folder / "data"
+
+
+def shared_by_all_trials(data):
+    assert all(any(data.glob(pattern)) for pattern in SHARED)
+    return {path.relative_to(data): path.read_bytes() for pattern in SHARED for path in data.glob(pattern)}
+
+
+def used_by_trial(data, trial, k):
+    name, shots = run_name(trial, k), Prepared(data / "prepare").shots(trial, k).flatten().numpy()
+    renders = Renders.load(data / "hallucinate/renders.safetensors")
+    return {
+        "masks": np.load(data / "masks/masks.npy")[shots].tobytes(),
+        "renders": renders.images[np.isin(renders.sources, shots)].numpy().tobytes(),
+        "picks": pd.read_parquet(data / "select/picks.parquet").query("trial == @trial and k == @k").to_csv(),
+        "classifier": (data / f"select/{name}.safetensors").read_bytes(),
+        "bowtie": (data / f"finetune/{name}.safetensors").read_bytes(),
+        "prototypes": (data / f"finetune/{name}_prototypes.safetensors").read_bytes(),
+    }
+
+
+def change_pictures(paths):
+    for path in paths:
+        ImageOps.invert(ImageOps.flip(Image.open(path))).save(path)
+
+
+def change_numbers(path, ids, columns):
+    table = pd.read_csv(path, sep=" ", header=None)
+    table.loc[table[0].astype(str).isin(ids), columns] -= 3
+    table.to_csv(path, sep=" ", header=False, index=False)
+
+
+@pytest.mark.parametrize("k", [1, 5])
+def test_nothing_outside_a_trial_reaches_it(finished, album, tmp_path, k):
+    data = Prepared(finished.data / "prepare")
+    photos = data.photos
+    unannotated = photos[photos.test | photos.novel]
+    unseen = unannotated.drop(data.shots(0, k).flatten().tolist())
+    change_pictures(album / path for path in unseen.path)
+    change_pictures((album / path.replace("images", "segmentations")).with_suffix(".png") for path in unannotated.path)
+    change_numbers(album / "bounding_boxes.txt", unseen.photo_id, [3, 4])
+    change_numbers(album / "parts/part_locs.txt", unannotated.photo_id, [2, 3])
+
+    changed = rerun(album, tmp_path / "project")
+    assert shared_by_all_trials(changed) == shared_by_all_trials(finished.data)
+    assert used_by_trial(changed, 0, k) == used_by_trial(finished.data, 0, k)
+    other, before = used_by_trial(changed, 1, 5), used_by_trial(finished.data, 1, 5)
+    assert all(other[part] != before[part] for part in before), "the other trial's shots were among those changed"
+
+
+def test_a_shot_reaches_its_trial(finished, album, tmp_path):
+    data = Prepared(finished.data / "prepare")
+    change_pictures([album / data.photos.path[int(data.shots(0, 1)[0])]])
+
+    changed = rerun(album, tmp_path / "project")
+    assert shared_by_all_trials(changed) == shared_by_all_trials(finished.data)
+    after, before = used_by_trial(changed, 0, 1), used_by_trial(finished.data, 0, 1)
+    assert [part for part in before if after[part] == before[part]] == []

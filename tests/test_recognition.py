@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from sklearn.linear_model import Ridge
+from sklearn.metrics import top_k_accuracy_score
+from torch import nn
+
+from pipeline_lib.errors import BowtieError
+from pipeline_lib.recognition.encoder import Encoder
+from pipeline_lib.recognition.linear import fit_ridge, fit_whitening
+from pipeline_lib.recognition.prototypes import Roster, accuracy, one_shot_accuracy, prototypes
+
+
+def test_trunk_and_top_together_are_the_timm_network(rng):
+    encoder, images = Encoder("test_vit", 32, tuned_blocks=2, feature_width=8), torch.rand(3, 3, 32, 32)
+    assert torch.allclose(encoder.pool(encoder.trunk(images)), encoder.backbone(images), atol=1e-5)
+    assert torch.allclose(encoder(images[1:2]), encoder(images)[1:2], atol=1e-5)
+    assert not encoder.trunk(images).requires_grad
+
+
+def test_a_backbone_that_does_not_load_is_an_error():
+    with pytest.raises(BowtieError, match="Cannot load the network 'vit_imaginary'"):
+        Encoder("vit_imaginary", 32, 1, 8)
+
+
+def test_ridge_agrees_with_scikit_learn(rng):
+    inputs, targets, layer = torch.randn(50, 6) + 2, torch.randn(50, 3), nn.Linear(6, 3)
+    fit_ridge(layer, inputs, targets, penalty=0.5)
+    reference = Ridge(alpha=0.5 * 49 * inputs.var(0).mean().item()).fit(inputs, targets)
+    assert np.allclose(layer(inputs).detach(), reference.predict(inputs), atol=1e-5)
+
+
+def test_whitening_discounts_what_varies_within_classes(rng):
+    labels = 3 * torch.arange(20).repeat(30)
+    features = torch.randn(60, 40)[labels] + 0.3 * torch.randn(600, 40)
+    features[:, :2] += 8 * torch.randn(600, 2)
+    layer = nn.Linear(40, 16)
+    fit_whitening(layer, features, labels)
+    assert one_shot_accuracy(F.normalize(features), labels) < 50
+    assert one_shot_accuracy(F.normalize(layer(features)), labels) > 90
+
+
+def test_accuracy_agrees_with_scikit_learn(rng):
+    scores, labels = torch.randn(200, 9), torch.arange(200) % 9
+    for top in (1, 5):
+        assert accuracy(scores, labels, top) == pytest.approx(100 * top_k_accuracy_score(labels, scores, k=top))
+
+
+def test_synthetic_features_count_by_their_weight_and_not_by_what_they_share(rng):
+    real, synthetic = F.normalize(torch.randn(2, 6, 3, 8), dim=-1)
+    plain = F.normalize(real.mean(1))
+    assert torch.allclose(prototypes(real, [(0.0, synthetic)]), plain, atol=1e-6)
+    assert not torch.allclose(prototypes(real, [(0.3, synthetic)]), plain, atol=0.01)
+    all_alike = synthetic[:1].expand(6, -1, -1)
+    assert torch.allclose(prototypes(real, [(1.0, all_alike)]), F.normalize(plain + plain.mean(0)), atol=1e-6)
+
+
+def test_tasks_divide_each_class_into_support_and_queries(rng):
+    labels = torch.tensor([7, 2, 7, 2, 9, 9, 9, 2, 7, 9, 9])
+    for support, queries in Roster(labels).tasks(2, 20, rng):
+        assert labels[support].tolist() == [[2, 2], [7, 7], [9, 9]]
+        assert sorted([*support.flatten().tolist(), *queries.tolist()]) == list(range(11))

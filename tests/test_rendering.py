@@ -1,0 +1,87 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+import trimesh
+
+from pipeline_lib.geometry.raster import interpolate, rasterise
+from pipeline_lib.geometry.silhouette import silhouette
+from pipeline_lib.geometry.sphere import Sphere, reflect
+from pipeline_lib.pixels import pixel_centres
+from pipeline_lib.randomness import stream
+
+
+def slow_rasterise(points, faces, size):
+    nearest, depths = np.full((size, size), -1), np.full((size, size), np.inf)
+    for index, corners in enumerate(points[faces]):
+        for y, x in np.ndindex(size, size):
+            centre = [(2 * x + 1) / size - 1, (2 * y + 1) / size - 1, 1]
+            weights = np.linalg.solve(np.vstack([corners[:, :2].T, np.ones(3)]), centre)
+            if weights.min() >= 0 and weights @ corners[:, 2] < depths[y, x]:
+                nearest[y, x], depths[y, x] = index, weights @ corners[:, 2]
+    return nearest
+
+
+def lumpy(sphere, rng):
+    return (0.6 * sphere.vertices + 0.04 * torch.randn(2, *sphere.vertices.shape, generator=rng)).double()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_visibility_agrees_with_a_slow_rasteriser(seed):
+    points, faces = torch.randn(2, 30, 3, generator=stream(seed)), torch.arange(30).view(10, 3)
+    for fast, mesh in zip(rasterise(points, faces, 16), points, strict=True):
+        assert np.array_equal(fast, slow_rasterise(mesh.double().numpy(), faces.numpy(), 16))
+
+
+@pytest.mark.parametrize(
+    "corners", [[[0, 0, 0]] * 3, [[-1, -1, 0], [0, 0, 0], [1, 1, 0]], [[2, 2, 0], [9, 2, 0], [2, 1e9, 0]]]
+)
+def test_degenerate_and_off_screen_faces_draw_nothing(corners):
+    assert (rasterise(torch.tensor([corners]).float(), torch.tensor([[0, 1, 2]]), 9) == -1).all()
+
+
+def test_interpolating_positions_gives_pixel_centres(rng):
+    sphere = Sphere(1)
+    points = lumpy(sphere, rng)
+    face_ids = rasterise(points, sphere.faces, 20)
+    expected = pixel_centres(20).double() * (face_ids >= 0)[..., None]
+    assert torch.allclose(interpolate(points[..., :2], points, sphere.faces, face_ids), expected, atol=1e-6)
+
+
+def test_a_ball_has_the_area_of_a_disc_and_grows_by_its_circumference():
+    sphere, radius = Sphere(3), torch.tensor(0.7, requires_grad=True)
+    points = radius * sphere.vertices[None] + 0.013
+    area = 4 * silhouette(points, sphere, rasterise(points, sphere.faces, 64)).mean()
+    area.backward()
+    assert area.item() == pytest.approx(math.pi * 0.7**2, rel=0.01)
+    assert radius.grad.item() == pytest.approx(2 * math.pi * 0.7, rel=0.1)
+
+
+def test_gradients_agree_with_finite_differences(rng):
+    sphere = Sphere(1)
+    points = lumpy(sphere, rng).requires_grad_()
+    colours = torch.rand_like(points, requires_grad=True)
+
+    def render(points, colours):
+        face_ids = rasterise(points, sphere.faces, 12)
+        return silhouette(points, sphere, face_ids), interpolate(colours, points, sphere.faces, face_ids)
+
+    assert torch.autograd.gradcheck(render, (points, colours), fast_mode=True)
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(0, 0), (0.5, 5), (50, 0)])
+def test_collapsed_absent_and_engulfing_meshes_have_finite_gradients(scale, shift):
+    sphere = Sphere(1)
+    points = (scale * sphere.vertices[None] + shift).requires_grad_()
+    coverage = silhouette(points, sphere, rasterise(points, sphere.faces, 8))
+    coverage.sum().backward()
+    assert points.grad.isfinite().all() and coverage.mean() == (scale == 50)
+
+
+def test_the_sphere_is_symmetric_and_its_laplacian_agrees_with_trimesh(rng):
+    sphere = Sphere(2)
+    assert torch.allclose(sphere.vertices[sphere.mirror], reflect(sphere.vertices), atol=1e-6)
+    values = lumpy(sphere, rng)[0]
+    averaging = trimesh.smoothing.laplacian_calculation(trimesh.creation.icosphere(2)).toarray()
+    assert np.allclose(sphere.laplacian(values), values.numpy() - averaging @ values.numpy())
