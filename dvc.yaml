@@ -237,8 +237,13 @@ stages:
 
   export:
     cmd: ${python} -m stages.export
-    deps: [data/teacher, data/student, data/masks, data/mesh, data/bowtie, stages/export.py, stages/_stage.py,
-           pipeline_lib/errors.py, pipeline_lib/model.py, pipeline_lib/params.py, pipeline_lib/storage.py]
+    params: [seed, precision]
+    deps: [data/prepare, data/trunk, data/teacher, data/student, data/masks, data/mesh, data/bowtie,
+           stages/export.py, stages/_stage.py, pipeline_lib/backbone.py, pipeline_lib/errors.py,
+           pipeline_lib/model.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
+           pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/domain.py,
+           pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/prototypes.py,
+           pipeline_lib/training/compute.py]
     outs: [data/export]
 
   report:

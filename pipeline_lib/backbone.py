@@ -33,9 +33,11 @@ class Backbone(nn.Module):
     def train(self, mode: bool = True) -> Self:
         return super().train(False)
 
+    def normalise(self, images: Tensor) -> Tensor:
+        return ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
+
     def preprocess(self, images: Tensor) -> Tensor:
-        normalised = ((images - self.mean) / self.std).contiguous(memory_format=torch.channels_last)
-        return resize(normalised, self.input_px)
+        return resize(self.normalise(images), self.input_px)
 
     def forward(self, images: Tensor) -> Any:
         return self.net(self.preprocess(images))

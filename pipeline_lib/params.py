@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 import yaml
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -20,8 +21,9 @@ from pipeline_lib.errors import BowtieError
 
 Fraction = Annotated[float, Field(gt=0, lt=1)]
 Several = Annotated[int, Field(ge=2)]
-Precision = Literal["auto", "float32", "bfloat16"]
-Dataset = Literal["builtin", "cub", "nabirds", "folder"]
+AnyCase = BeforeValidator(lambda value: str(value).lower())
+Precision = Annotated[Literal["auto", "float32", "bfloat16"], AnyCase]
+Dataset = Annotated[Literal["builtin", "cub", "nabirds", "folder"], AnyCase]
 
 
 class Section(BaseModel):

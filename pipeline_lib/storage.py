@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
@@ -31,7 +31,13 @@ def save_tensors(path: Path, tensors: Mapping[str, Tensor], header: Any = None) 
     """Write tensors, with any JSON value as a header."""
     packed = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     with atomic(path) as partial:
-        save_file(packed, partial, metadata={"bowtie": json.dumps(header)})
+        partial.touch()
+        usual_mode = partial.stat().st_mode
+        try:
+            save_file(packed, partial, metadata={"bowtie": json.dumps(header)})
+        except SafetensorError as error:
+            raise OSError(f"Cannot write {path}: {error}") from error
+        partial.chmod(usual_mode)  # safetensors leaves its files readable by their owner alone
 
 
 def load_tensors(path: Path) -> dict[str, Tensor]:

@@ -11,7 +11,7 @@ from pipeline_lib.datasets.prepared import Prepared, run_name
 from pipeline_lib.evaluation.accuracy import Scoreboard, base_accuracy, estimates
 from pipeline_lib.evaluation.inception import FidNetwork
 from pipeline_lib.evaluation.judges import Judges
-from pipeline_lib.evaluation.sheets import generated_turntables, mesh_overlays, save_sheet, spread
+from pipeline_lib.evaluation.sheets import generated_turntables, mesh_overlays, sheet_picture, spread
 from pipeline_lib.evaluation.summary import look_up, summarise
 from pipeline_lib.evaluation.synthesis import obedience, realism
 from pipeline_lib.geometry.views import Views
@@ -122,8 +122,8 @@ def score_generators(stage: Stage, data: Prepared, compute: Compute) -> dict[str
     fakes = bowtie.paint(compute, features[rows], rotations, draw_noise(len(rows), rng))
     measured = FidNetwork.load(folder / "fid_network.safetensors").to(compute.device).measure(fakes, compute, "fakes")
     shown = torch.arange(SHEET_COLUMNS * 8).view(-1, SHEET_COLUMNS) % len(rows)
-    save_sheet(fakes[shown], pictures / "samples.png")
-    save_sheet(data.low[rows[shown]], pictures / "crops.png")
+    sheet_picture(fakes[shown]).save(pictures / "samples.png")
+    sheet_picture(data.low[rows[shown]]).save(pictures / "crops.png")
 
     runs = [
         (
@@ -134,7 +134,7 @@ def score_generators(stage: Stage, data: Prepared, compute: Compute) -> dict[str
     ]
     shots = spread(data.shots(0, 1)[:, 0], SHEET_ROWS)
     turntables = generated_turntables(runs[0][0], data.low[shots], features[shots], azimuths, compute, rng)
-    save_sheet(turntables, pictures / "turntables.png")
+    sheet_picture(turntables).save(pictures / "turntables.png")
 
     obeyed = obedience(runs, Judges.load(folder / "judges.safetensors").to(compute.device), azimuths, compute, rng)
     if stage.why_skipped("cameras"):
@@ -154,7 +154,7 @@ def score_meshes(stage: Stage, data: Prepared, compute: Compute) -> dict[str, fl
     )
     rows = data.novel_test
     sheet = mesh_overlays(Studio(network, 96), data, spread(rows, SHEET_ROWS), tokens, estimated, azimuths=6)
-    save_sheet(sheet, stage.out / "pictures" / "meshes.png")
+    sheet_picture(sheet).save(stage.out / "pictures" / "meshes.png")
     masks = data.masks if data.has_mask[rows].all() else estimated
     fit = measure_fit(network, compute, rows, tokens, data.extents, data.keypoints, masks)
     return {**fit, "pck10": fit["pck10"] if data.keypoints[rows].any() else None}
@@ -172,7 +172,9 @@ def score_selection(stage: Stage, data: Prepared, board: Scoreboard, compute: Co
     picks = pd.read_parquet(stage.input("select") / "picks.parquet").query("trial == 0 and k == 1")
     images = Renders.load(stage.input("hallucinate") / "renders.safetensors").images
     picked = images[torch.tensor(picks.render.tolist()).view(len(shots), -1)]
-    save_sheet(spread(torch.cat([data.low[shots], picked], dim=1), SHEET_ROWS), stage.out / "pictures" / "picks.png")
+    sheet_picture(spread(torch.cat([data.low[shots], picked], dim=1), SHEET_ROWS)).save(
+        stage.out / "pictures" / "picks.png"
+    )
 
 
 if __name__ == "__main__":

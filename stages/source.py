@@ -10,7 +10,7 @@ from stages._stage import Stage, lasting, run
 
 def main(stage: Stage) -> None:
     params = stage.params
-    stage.input("check")
+    stage.input("check")  # nothing is read from it, but it must have passed
     root = Path(params.data_root)
     check_root(root, params.dataset)  # again, because `check` does not rerun when the folder's content changes
     if holds_data(root):

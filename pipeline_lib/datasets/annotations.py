@@ -12,7 +12,7 @@ from pipeline_lib.datasets.images import Box
 from pipeline_lib.errors import BowtieError
 
 _SEPARATORS = ",;\t|"
-_VISIBLE = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
+_VISIBLE = dict.fromkeys(["", "1", "1.0", "true", "yes"], True) | dict.fromkeys(["0", "0.0", "false", "no"], False)
 
 Row = dict[str, str]
 

@@ -58,18 +58,26 @@ def find_photos(folder: Path) -> list[Path]:
     return photos
 
 
-def read_folder(root: Path) -> Catalog:
-    """Classes are numbered from 1 in the order of their names. docs/data.md describes the optional annotations."""
+def list_classes(root: Path) -> tuple[dict[str, list[Path]], list[str]]:
+    """Each class's photos, and complaints about those that belong to no class."""
     entries = list_folder(root)
-    extras = {path.name.casefold(): path for path in entries}
-    classes = dict(enumerate((path for path in entries if path.is_dir() and path != extras.get(_MASKS)), start=1))
+    classes: dict[str, list[Path]] = {}
+    for folder in entries:
+        if folder.is_dir() and folder.name.casefold() != _MASKS:
+            classes.setdefault(plain_name(folder.name), []).extend(find_photos(folder))
     if not classes:
         raise BowtieError(f"{root} has no class folders; put each class's photos in a folder named after it")
-    problems = [f"{path}: belongs to no class; move it into a class folder" for path in entries if _is_photo(path)]
+    return classes, [f"{path}: belongs to no class; move it into a class folder" for path in entries if _is_photo(path)]
+
+
+def read_folder(root: Path) -> Catalog:
+    """Classes are numbered from 1 in the order of their names. docs/data.md describes the optional annotations."""
+    classes, problems = list_classes(root)
+    extras = {path.name.casefold(): path for path in list_folder(root)}
     found = {
         plain_name(path.relative_to(root).as_posix()): (path.relative_to(root), class_id)
-        for class_id, folder in classes.items()
-        for path in find_photos(folder)
+        for class_id, paths in enumerate(classes.values(), start=1)
+        for path in paths
     }
 
     notes = Annotations(found)
@@ -83,7 +91,7 @@ def read_folder(root: Path) -> Catalog:
         Photo(name, path, class_id, notes.boxes.get(name), masks.get(name), notes.keypoints[name])
         for name, (path, class_id) in found.items()
     ]
-    names = {class_id: plain_name(folder.name) for class_id, folder in classes.items()}
+    names = dict(enumerate(classes, start=1))
     keypoint_names = sorted({name for photo in photos for name in photo.keypoints})
     return Catalog(root, photos, names, keypoint_names, upright=True, problems=problems + notes.problems)
 

@@ -30,6 +30,12 @@ class Box(NamedTuple):
     def size(self) -> tuple[float, float]:
         return self.right - self.left, self.bottom - self.top
 
+    @property
+    def extent(self) -> tuple[float, float]:
+        """The half-sides in the box frame, where the longer is 1."""
+        width, height = self.size
+        return width / max(width, height), height / max(width, height)
+
     def clip(self, width: int, height: int) -> Self:
         return type(self)(max(self.left, 0), max(self.top, 0), min(self.right, width), min(self.bottom, height))
 

@@ -83,7 +83,7 @@ class _Crops:
             self.masks[row] = crop(mask, box, self.size.low_px).numpy()
         half = max(box.size) / 2
         centre_x, centre_y = (box.left + box.right) / 2, (box.top + box.bottom) / 2
-        self.extents.numpy()[row] = [side / 2 / half for side in box.size]
+        self.extents.numpy()[row] = box.extent
         for index, name in enumerate(self.catalog.keypoint_names):
             if name in photo.keypoints:
                 x, y = photo.keypoints[name]

@@ -1,9 +1,8 @@
 """Sheets of pictures, for the eye to check what the numbers say. Each is uint8 [rows, columns, 3, S, S]."""
 
-from pathlib import Path
-
 import torch
 import torch.nn.functional as F
+from PIL import Image
 from torch import Tensor
 from torchvision.utils import make_grid
 
@@ -17,8 +16,8 @@ from pipeline_lib.synthesis.bowtie import Bowtie, draw_noise
 from pipeline_lib.training.compute import Compute
 
 
-def save_sheet(sheet: Tensor, path: Path) -> None:
-    to_picture(make_grid(sheet.flatten(0, 1), nrow=sheet.shape[1], padding=2, pad_value=255)).save(path)
+def sheet_picture(sheet: Tensor) -> Image.Image:
+    return to_picture(make_grid(sheet.flatten(0, 1), nrow=sheet.shape[1], padding=2, pad_value=255))
 
 
 def spread(values: Tensor, count: int) -> Tensor:

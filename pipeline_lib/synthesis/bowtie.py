@@ -38,9 +38,10 @@ class Bowtie(Network):
         # The same head, trained on the same episodes without synthetic images: what a gain is measured against.
         self.control = copy.deepcopy(self.head)
 
-    def imagine(self, features: Tensor, rotations: Tensor, noise: Tensor) -> Tensor:
-        """Images from 0 to 1 of what the student's `features` [N, D] describe."""
-        return self.generator(to_latents(self.head(features), noise), rotations)
+    def imagine(self, features: Tensor, rotations: Tensor, noise: Tensor, style: Tensor | None = None) -> Tensor:
+        """Images from 0 to 1 of what the student's `features` [N, D] describe, in the style of other features."""
+        style_latents = None if style is None else to_latents(self.head(style), noise)
+        return self.generator(to_latents(self.head(features), noise), rotations, style_latents)
 
     def paint(self, compute: Compute, features: Tensor, rotations: Tensor, noise: Tensor) -> Tensor:
         """`imagine` for any number of images, as 8 bits."""
