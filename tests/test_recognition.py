@@ -7,6 +7,7 @@ from sklearn.metrics import top_k_accuracy_score
 from torch import nn
 
 from pipeline_lib.errors import BowtieError
+from pipeline_lib.recognition.domain import Domain
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.recognition.linear import fit_ridge, fit_whitening
 from pipeline_lib.recognition.prototypes import Roster, accuracy, one_shot_accuracy, prototypes
@@ -39,6 +40,12 @@ def test_whitening_discounts_what_varies_within_classes(rng):
     fit_whitening(layer, features, labels)
     assert one_shot_accuracy(F.normalize(features), labels) < 50
     assert one_shot_accuracy(F.normalize(layer(features)), labels) > 90
+
+
+def test_a_domain_holds_unseen_classes_of_its_kind_and_no_other_kind(rng):
+    birds, cars = torch.randn(2, 1, 64) + 0.5 * torch.randn(2, 300, 64)
+    domain = Domain.fit(birds[:100], torch.arange(100) % 10, held_out=birds[100:200])
+    assert domain.contains(birds[200:]).float().mean() > 0.75 and not domain.contains(cars).any()
 
 
 def test_accuracy_agrees_with_scikit_learn(rng):

@@ -21,7 +21,13 @@ def test_a_plain_folder_runs_without_the_mesh_branch(album, tmp_path):
     missing = {key for key, value in summary.items() if value is None}
     assert missing == {"pck10", "mask_iou", "selection_gain_top5_k1", "view_error_deg"}
     assert "the data has no keypoints" in (project / "data/report/index.html").read_text()
-    assert set(Model.load(project / "data/export/model.bowtie").parts) == {"teacher", "student", "segmenter", "bowtie"}
+    assert set(Model.load(project / "data/export/model.bowtie").parts) == {
+        "teacher",
+        "student",
+        "segmenter",
+        "bowtie",
+        "domain",
+    }
 
 
 def test_one_message_names_every_fault_in_the_data(album, tmp_path):

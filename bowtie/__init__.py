@@ -1,0 +1,25 @@
+"""Bowtie for your own photos. docs/your-photos.md is the manual.
+
+The names below load on first use, so that `bowtie --help` does not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from pipeline_lib.errors import BowtieError
+
+if TYPE_CHECKING:
+    from bowtie.enrolment import enroll
+    from bowtie.imagination import imagine
+    from bowtie.prediction import Predictor
+    from bowtie.project import init
+
+__all__ = ["BowtieError", "Predictor", "enroll", "imagine", "init"]
+
+_HOMES = {"enroll": "enrolment", "imagine": "imagination", "Predictor": "prediction", "init": "project"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'bowtie' has no attribute {name!r}")
+    return getattr(import_module(f"bowtie.{_HOMES[name]}"), name)

@@ -1,0 +1,71 @@
+"""From a photo to the features that `enroll` stores and `predict` compares.
+
+Photos go through the networks one at a time, so that no answer depends, even in its last bit, on other photos.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor, nn
+
+from bowtie.observer import Observer
+from pipeline_lib.datasets.images import Box, crop
+from pipeline_lib.pixels import to_unit
+from pipeline_lib.recognition.encoder import Encoder
+from pipeline_lib.training.compute import Compute
+
+WHOLE_VIEWS = 3
+"""A shot's first views show the whole object. The rest are close-ups."""
+_CLOSE_UP = 0.65
+
+
+@dataclass(frozen=True)
+class Query:
+    """Unit features [N, C] and [N, D], from the observer and, if there is one, the teacher."""
+
+    general: Tensor
+    expert: Tensor | None
+
+
+class Describer:
+    def __init__(self, observer: Observer, teacher: Encoder | None, compute: Compute) -> None:
+        """Takes over the networks, and lowers their weights' precision once instead of at every photo."""
+        self.observer, self.teacher, self.compute = observer, teacher, compute
+        for network in (observer, teacher) if teacher else (observer,):
+            for layer in network.to(compute.device).modules():
+                if compute.bfloat16 and isinstance(layer, nn.Linear | nn.Conv2d):
+                    layer.bfloat16()
+
+    def find(self, photo: Image.Image) -> tuple[Box, Tensor]:
+        with torch.no_grad(), self.compute.autocast():
+            return self.observer.find(photo)
+
+    def query(self, photo: Image.Image, cropped: bool) -> Query:
+        """The glance at the whole photo counts too, which softens a bad box."""
+        box, glance = (None, 0) if cropped else self.find(photo)
+        look = self.compute.run(self.observer, crop(photo, box, self.observer.look_px)[None])
+        if not self.teacher:
+            return Query(F.normalize(look + glance), None)
+        image = crop(photo, box, self.teacher.backbone.input_px)
+        return Query(F.normalize(look + glance), self.compute.run(self.teacher.describe, image[None]))
+
+    def shot(self, photo: Image.Image, cropped: bool) -> tuple[Box, dict[str, Tensor]]:
+        """The object's box, and the features of several views of it. docs/model-format.md lists them."""
+        box, glance = self.find(photo)
+        box = Box(0, 0, *photo.size) if cropped else box
+        look = crop(photo, box, self.observer.look_px)
+        width, height = (_CLOSE_UP * side for side in box.size)
+        corners = product((box.left, box.right - width), (box.top, box.bottom - height))
+        boxes = (Box(x, y, x + width, y + height).clip(*photo.size) for x, y in corners)
+        close_ups = [crop(photo, part, self.observer.glance_px) for part in boxes]
+        views = (self.compute.run(self.observer, torch.stack(x)) for x in ([look, look.flip(-1)], close_ups))
+        features = {"general": torch.cat([glance[None], *views]), "thumbnails": crop(photo, None, 16)}
+
+        if teacher := self.teacher:
+            image = to_unit(crop(photo, box, teacher.backbone.input_px))
+            pooled = self.compute.run(lambda x: teacher.pool(teacher.trunk(x)), torch.stack([image, image.flip(-1)]))
+            features |= {"pooled": pooled[0], "expert": self.compute.run(teacher.embed, pooled)}
+        return box, features

@@ -1,0 +1,78 @@
+import pytest
+from PIL import ExifTags, Image
+
+from pipeline_lib.datasets.folder import read_folder
+from pipeline_lib.datasets.images import Box
+from pipeline_lib.datasets.prepared import Prepared
+from pipeline_lib.errors import BowtieError
+from tests.project import make_project, run_stages
+
+
+def read(folder, name, text):
+    (folder / "Wren").mkdir()
+    (folder / "Wren/a 1.jpg").touch()
+    (folder / name).write_bytes(text.encode())
+    return read_folder(folder)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "path,x,y,width,height\nWren/a 1.jpg,1.5,2,30,40\n",
+        '\ufeffMy boxes;;\r\n\r\nHeight;Width; Y ;X;Path;Note\r\n40;30;2;1,5;"wren\\A 1.JPG";nice\r\n;;;;\r\n',
+        "path\tx\ty\twidth\theight\r./Wren/a 1.jpg\t1.5\t2\t3e1\t40",
+    ],
+)
+def test_boxes_as_people_save_them(tmp_path, text):
+    catalog = read(tmp_path, "Boxes.CSV", text)
+    assert catalog.problems == [] and catalog.photos[0].box == Box(1.5, 2, 31.5, 42)
+
+
+@pytest.mark.parametrize(
+    ("row", "complaint"),
+    [
+        ("Wren/b.jpg;1;2;3;4", "no single photo is called 'Wren/b.jpg'"),
+        ("Wren/a 1.jpg;1.234;2;3;4", "may or may not be thousands"),
+        ("Wren/a 1.jpg;nan;2;3;4", "x is 'nan'"),
+        ("Wren/a 1.jpg;1;2;3", "height is ''"),
+        ("Wren/a 1.jpg;1;2;3;4;5", "more cells than the header"),
+        ("Wren/a 1.jpg;0.1;0.2;0.5;0.5", "fractions of the photo"),
+    ],
+)
+def test_a_doubtful_row_is_named(tmp_path, row, complaint):
+    [problem] = read(tmp_path, "boxes.csv", f"path;x;y;width;height\n{row}").problems
+    assert "boxes.csv, line 2" in problem and complaint in problem
+
+
+def test_a_missing_column_is_named(tmp_path):
+    with pytest.raises(BowtieError, match="path, name, x, y"):
+        read(tmp_path, "keypoints.csv", "path,x,y\n")
+
+
+def test_hidden_keypoints_and_spellings(tmp_path):
+    rows = ["Left_Eye,1,2,1", "right eye,0,0,no", "tail,,,", "beak,3,4,"]
+    catalog = read(tmp_path, "keypoints.csv", "path,name,x,y,visible" + "".join(f"\nWren/a 1.jpg,{x}" for x in rows))
+    assert catalog.photos[0].keypoints == {"left eye": (1, 2), "beak": (3, 4)}
+
+
+def test_an_annotated_folder_of_turned_photos_equals_the_same_data_in_cubs_layout(album, finished, tmp_path):
+    def rows(name):
+        return [line.split(maxsplit=1) for line in (album / name).read_text().splitlines()]
+
+    root, paths, parts = tmp_path / "mine", dict(rows("images.txt")), dict(rows("parts/parts.txt"))
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    for path in paths.values():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        Image.open(album / "images" / path).transpose(Image.Transpose.ROTATE_90).save(root / path, "PNG", exif=exif)
+    (album / "segmentations").rename(root / "_masks")
+    boxes = [",".join([paths[key], *rest.split()]) for key, rest in rows("bounding_boxes.txt")]
+    points = [",".join([paths[key], parts[x.split()[0]], *x.split()[1:]]) for key, x in rows("parts/part_locs.txt")]
+    (root / "boxes.csv").write_text("\n".join(["path,x,y,width,height", *boxes]))
+    (root / "keypoints.csv").write_text("\n".join(["path,name,x,y,visible", *points]))
+
+    project = make_project(tmp_path / "project", dataset="folder", data_root=str(root))
+    run_stages(project, ["check", "source", "prepare"])
+    ours, theirs = Prepared(project / "data/prepare"), Prepared(finished.data / "prepare")
+    for name in ("high", "masks", "keypoints", "extents", "base_train"):
+        assert getattr(ours, name).equal(getattr(theirs, name)), name

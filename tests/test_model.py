@@ -1,0 +1,63 @@
+"""Model files. fixtures/format1.bowtie.xz has every part, with repeating patterns for weights, and never changes."""
+
+import lzma
+from pathlib import Path
+
+import pytest
+import torch
+
+import bowtie
+from pipeline_lib.errors import BowtieError
+from pipeline_lib.model import Model
+from pipeline_lib.storage import save_tensors
+from tests.test_commands import COLOURS, write_photos
+
+
+@pytest.fixture
+def format1(tmp_path):
+    path = tmp_path / "format1.bowtie"
+    path.write_bytes(lzma.decompress((Path(__file__).parent / "fixtures/format1.bowtie.xz").read_bytes()))
+    return path
+
+
+def test_format_1_still_works_whole(format1, tmp_path):
+    photos = write_photos(tmp_path / "photos", dict.fromkeys(COLOURS, 1), start=10)
+    answers = list(bowtie.Predictor(format1).predict(photos))
+    assert [answer.label for answer in answers] == sorted(COLOURS)
+    assert [answer.score for answer in answers] == pytest.approx([0.995, 0.975, 0.997], abs=0.015)
+    assert set(bowtie.imagine(format1, answers[0].path, tmp_path / "out")) == {"view", "sheet", "turntable", "mesh"}
+    assert bowtie.enroll(photos, tmp_path / "more", base=format1).classes == {"blue": 3, "red robin": 3, "émeu": 2}
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data: b"",
+        lambda data: b"not a model at all",
+        lambda data: data[:-1000],
+        lambda data: data[:-1000] + bytes([data[-1000] ^ 1]) + data[-999:],
+        lambda data: data.replace(b"red robin", b"red ribon"),
+    ],
+)
+def test_damage_is_noticed(format1, damage):
+    format1.write_bytes(damage(format1.read_bytes()))
+    with pytest.raises(BowtieError, match=r"format1\.bowtie is damaged"):
+        Model.load(format1)
+
+
+def test_a_newer_format_asks_for_an_upgrade(tmp_path):
+    save_tensors(tmp_path / "m", {"x": torch.zeros(1)}, {"format": 99})
+    with pytest.raises(BowtieError, match=r"format 99.*upgrade Bowtie"):
+        Model.load(tmp_path / "m")
+
+
+def test_a_failed_write_keeps_the_old_file(format1, monkeypatch):
+    def fill_the_disk(tensors, path, metadata):
+        path.write_text("half")
+        raise OSError("No space left on device")
+
+    before, model = format1.read_bytes(), Model.load(format1)
+    monkeypatch.setattr("pipeline_lib.storage.save_file", fill_the_disk)
+    with pytest.raises(OSError, match="No space"):
+        model.save(format1)
+    assert format1.read_bytes() == before and list(format1.parent.iterdir()) == [format1]
