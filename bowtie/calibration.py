@@ -11,14 +11,30 @@ from torch import Tensor
 from bowtie.gallery import Gallery, Settings
 from bowtie.matching import Matcher
 
-DEFAULTS = Settings(temperature=12.0, unknown_below=0.38)
+DEFAULTS = Settings(temperature=13.0, unknown_below=0.38)
 """For a model with too few photos to calibrate itself. benchmarks/own_photos.py derives them from CUB's
 validation classes."""
 
+_CLASSES_TO_COMPARE = 5
 _MAX_ROUNDS = 20
 _DEFAULTS_WORTH_PHOTOS = 20
 _FALSE_ALARM_COST = 4
 """Calling a known class "none of these" is taken to be this much worse than missing a stranger."""
+
+
+def first_settings(gallery: Gallery) -> Settings:
+    """The defaults, with a higher threshold if even different classes look alike.
+
+    With its class held out, each photo is a stranger. A quarter of these should be "none of these".
+    """
+    if len(gallery.counts) < _CLASSES_TO_COMPARE:
+        return DEFAULTS
+    strangers = _as_strangers(Matcher(gallery, DEFAULTS).familiarities(gallery.as_queries()), gallery.labels)
+    return replace(DEFAULTS, unknown_below=max(DEFAULTS.unknown_below, float(strangers.quantile(0.25))))
+
+
+def _as_strangers(familiarities: Tensor, labels: Tensor) -> Tensor:
+    return familiarities.scatter(1, labels[:, None], -1).amax(1)
 
 
 @dataclass(frozen=True)
@@ -70,7 +86,7 @@ class Rehearsal:
     def best_threshold(self) -> float:
         """Each photo counts once as known, and once, with its whole class held out, as a stranger."""
         known = self.familiarities.amax(1)
-        strangers = self.familiarities.scatter(1, self.labels[:, None], -1).amax(1)
+        strangers = _as_strangers(self.familiarities, self.labels)
         thresholds = torch.linspace(0, 1, 201)[:, None]
         costs = _FALSE_ALARM_COST * (known < thresholds).sum(1) + (strangers >= thresholds).sum(1)
         return float(thresholds[costs == costs.min()].median())

@@ -4,7 +4,6 @@ Photos go through the networks one at a time, so that no answer depends, even in
 """
 
 from dataclasses import dataclass
-from itertools import product
 
 import torch
 import torch.nn.functional as F
@@ -17,10 +16,6 @@ from pipeline_lib.pixels import to_unit
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.training.compute import Compute
 
-WHOLE_VIEWS = 3
-"""A shot's first views show the whole object. The rest are close-ups."""
-_CLOSE_UP = 0.65
-
 
 @dataclass(frozen=True)
 class Query:
@@ -28,6 +23,11 @@ class Query:
 
     general: Tensor
     expert: Tensor | None
+
+
+def blend(glance: Tensor, look: Tensor) -> Tensor:
+    """The glance at the whole photo counts for a third, which softens a bad box."""
+    return F.normalize(glance + 2 * look)
 
 
 class Describer:
@@ -44,25 +44,21 @@ class Describer:
             return self.observer.find(photo)
 
     def query(self, photo: Image.Image, cropped: bool) -> Query:
-        """The glance at the whole photo counts too, which softens a bad box."""
-        box, glance = (None, 0) if cropped else self.find(photo)
+        box, glance = (None, None) if cropped else self.find(photo)
         look = self.compute.run(self.observer, crop(photo, box, self.observer.look_px)[None])
+        general = look if glance is None else blend(glance, look)
         if not self.teacher:
-            return Query(F.normalize(look + glance), None)
+            return Query(general, None)
         image = crop(photo, box, self.teacher.backbone.input_px)
-        return Query(F.normalize(look + glance), self.compute.run(self.teacher.describe, image[None]))
+        return Query(general, self.compute.run(self.teacher.describe, image[None]))
 
     def shot(self, photo: Image.Image, cropped: bool) -> tuple[Box, dict[str, Tensor]]:
         """The object's box, and the features of several views of it. docs/model-format.md lists them."""
         box, glance = self.find(photo)
         box = Box(0, 0, *photo.size) if cropped else box
         look = crop(photo, box, self.observer.look_px)
-        width, height = (_CLOSE_UP * side for side in box.size)
-        corners = product((box.left, box.right - width), (box.top, box.bottom - height))
-        boxes = (Box(x, y, x + width, y + height).clip(*photo.size) for x, y in corners)
-        close_ups = [crop(photo, part, self.observer.glance_px) for part in boxes]
-        views = (self.compute.run(self.observer, torch.stack(x)) for x in ([look, look.flip(-1)], close_ups))
-        features = {"general": torch.cat([glance[None], *views]), "thumbnails": crop(photo, None, 16)}
+        looks = self.compute.run(self.observer, torch.stack([look, look.flip(-1)]))
+        features = {"general": torch.cat([glance[None], looks]), "thumbnails": crop(photo, None, 16)}
 
         if teacher := self.teacher:
             image = to_unit(crop(photo, box, teacher.backbone.input_px))

@@ -8,7 +8,7 @@ from PIL import Image
 from torch import Tensor
 from tqdm import tqdm
 
-from bowtie.calibration import DEFAULTS, Rehearsal
+from bowtie.calibration import Rehearsal, first_settings
 from bowtie.describing import Describer
 from bowtie.gallery import Gallery, Settings
 from bowtie.observer import Observer
@@ -125,7 +125,7 @@ class _Imaginer:
 
 def decide(model: Model, gallery: Gallery) -> tuple[Settings, Report]:
     """Choose what the model relies on, and calibrate it."""
-    settings, verdict = DEFAULTS, "not tried, because the model has no generator"
+    settings, verdict = first_settings(gallery), "not tried, because the model has no generator"
     if "domain" in model.parts:
         verdict = "not tried, because the photos are unlike those that the generator was trained on"
         if Domain(**model.get("domain")[1]).contains(gallery.features["pooled"]).float().mean() >= _FAMILIAR_SHARE:

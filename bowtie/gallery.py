@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from bowtie.describing import WHOLE_VIEWS, Query
+from bowtie.describing import Query, blend
 from pipeline_lib.model import Model
 
 _SAME_FEATURES = 0.9
@@ -60,12 +60,12 @@ class Gallery:
 
     def as_queries(self) -> Query:
         """The photos as `predict` would see them: a glance and a look."""
-        expert = self.features.get("expert")
-        return Query(F.normalize(self.features["general"][:, :2].sum(1)), None if expert is None else expert[:, 0])
+        general, expert = self.features["general"], self.features.get("expert")
+        return Query(blend(general[:, 0], general[:, 1]), None if expert is None else expert[:, 0])
 
     def wholes(self) -> Tensor:
         """A unit feature [N, C] for each photo."""
-        return F.normalize(self.features["general"][:, :WHOLE_VIEWS].sum(1))
+        return F.normalize(self.features["general"].sum(1))
 
     def joined(self, other: Self) -> Self:
         """Both galleries, with a photo that one class has twice kept once."""

@@ -8,25 +8,25 @@ from bowtie.describing import Query
 from bowtie.gallery import Gallery, Settings
 from pipeline_lib.recognition.prototypes import class_means, prototypes
 
-_SHRINKAGE = 8.0
-_CENTRING = 0.5
+_PRIOR_SCATTER = 0.3
+"""A direction is played down once the photos' summed squared deviation along it nears this."""
+_SHRINKAGE = 0.4
 _TYPICAL_LIKENESS = 0.6
 """The cosine between two photos of one class, roughly."""
 
 
 class Matcher:
-    """Cosine prototypes, in a space that plays down what varies within classes.
+    """Cosine prototypes, in a space that plays down what varies within the enrolled classes.
 
-    Even one photo a class shows some of that variation, through its mirror image and its close-ups.
+    With one photo a class there is no such variation to see, and the space is the backbone's own.
     """
 
     def __init__(self, gallery: Gallery, settings: Settings) -> None:
-        labels, views, wholes = gallery.labels, gallery.features["general"], gallery.wholes()
-        residuals = (views - class_means(views.mean(1), labels)[labels, None]).flatten(0, 1)
-        values, vectors = torch.linalg.eigh((residuals.T @ residuals).double())
-        self._whiten = (vectors / (values / values.mean().clamp(min=1e-12) + _SHRINKAGE).sqrt()).float()
+        labels, wholes = gallery.labels, gallery.wholes()
         means = class_means(wholes, labels)
-        self._centre = _CENTRING * means.mean(0)
+        residuals = (wholes - means[labels]).double()
+        values, vectors = torch.linalg.eigh(residuals.T @ residuals)
+        self._whiten = (vectors / (values + _PRIOR_SCATTER + _SHRINKAGE * values.mean()).sqrt()).float()
         self._plain, self._general = F.normalize(means), self._transform(means)
 
         # The mean of more photos is nearer to every query. Without this, the best-stocked class would win ties.
@@ -39,7 +39,7 @@ class Matcher:
             self._expert = prototypes(real, [(settings.synthetic_weight, features) for features in synthetic])
 
     def _transform(self, features: Tensor) -> Tensor:
-        return F.normalize((features - self._centre) @ self._whiten)
+        return F.normalize(features @ self._whiten)
 
     def similarities(self, query: Query) -> Tensor:
         """[N, classes]: what classes are ranked by."""

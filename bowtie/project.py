@@ -36,8 +36,7 @@ def init(folder: str | os.PathLike[str]) -> Path:
     graph.write_text(graph.read_text(encoding="utf-8").replace(_OWN_PYTHON, this_python), encoding="utf-8")
 
     def run(*command: str) -> None:
-        # A commit needs an address; git uses this one only if it has none configured.
-        environment = {"EMAIL": "bowtie@localhost", **os.environ, "DVC_NO_ANALYTICS": "1"}
+        environment = {**os.environ, "DVC_NO_ANALYTICS": "1"}
         result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
         if result.returncode:
             raise BowtieError(f"`{shlex.join(command)}` failed in {folder}: {result.stderr.strip()}")
@@ -46,5 +45,6 @@ def init(folder: str | os.PathLike[str]) -> Path:
     run(sys.executable, "-m", "dvc", "init")
     shutil.copyfile(template / ".dvc/config", folder / ".dvc/config")
     run("git", "add", "--all")
-    run("git", "commit", "--message", "Start a Bowtie project")
+    # The commit is the tool's own, which also spares a user who has not yet told git who they are.
+    run("git", "-c", "user.name=bowtie init", "-c", "user.email=", "commit", "--message", "Start a Bowtie project")
     return folder

@@ -72,7 +72,7 @@ def test_photos_inside_an_output_folder_are_not_wiped(tmp_path, root):
     photo = project / root / "robin/a.jpg"
     photo.parent.mkdir(parents=True)
     photo.write_text("precious")
-    assert "cycle" in shell(project, "dvc", "repro", check=False)
+    assert "both a dependency and an output" in shell(project, "dvc", "repro", check=False)
     assert photo.read_text() == "precious"
 
 

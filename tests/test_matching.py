@@ -2,14 +2,15 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from bowtie.calibration import DEFAULTS, Rehearsal
+from bowtie.calibration import DEFAULTS, Rehearsal, first_settings
 from bowtie.finding import box_around, object_scores
 from bowtie.gallery import Gallery
 from bowtie.matching import Matcher
+from pipeline_lib.recognition.prototypes import accuracy
 
 
 def gallery_of(features, labels):
-    views = F.normalize(features[:, None] + 0.1 * torch.randn(len(features), 7, features.shape[1]), dim=-1)
+    views = F.normalize(features[:, None] + 0.1 * torch.randn(len(features), 3, features.shape[1]), dim=-1)
     names = [f"{label:03}" for label in labels.tolist()]
     return Gallery(names, names, {"general": views})
 
@@ -29,6 +30,24 @@ def test_a_class_does_not_win_by_having_more_photos(rng):
     matcher = Matcher(gallery_of(photos(len(labels)), labels), DEFAULTS)
     single, stocked = matcher.familiarities(gallery_of(photos(50), labels[:50]).as_queries()).chunk(2, dim=1)
     assert single.mean().item() == pytest.approx(stocked.mean().item(), rel=0.02)
+
+
+def test_what_varies_within_classes_is_played_down(rng):
+    labels = torch.arange(10).repeat(25)
+    features = torch.randn(10, 64)[labels] + torch.randn(250, 64) + 3 * torch.randn(250, 2) @ torch.randn(2, 64)
+    gallery = gallery_of(features, labels)
+    matcher, queries = Matcher(gallery[torch.arange(50)], DEFAULTS), gallery[torch.arange(50, 250)].as_queries()
+    assert (
+        accuracy(matcher.similarities(queries), labels[50:])
+        > accuracy(matcher.familiarities(queries), labels[50:]) + 30
+    )
+
+
+def test_classes_that_look_alike_raise_the_threshold(rng):
+    distinct = torch.randn(8, 200)
+    assert first_settings(gallery_of(distinct, torch.arange(8))) == DEFAULTS
+    alike = first_settings(gallery_of(distinct + 2 * torch.randn(200), torch.arange(8)))
+    assert alike.unknown_below == pytest.approx(0.8, abs=0.05)
 
 
 def test_the_temperature_that_made_the_labels_is_found(rng):
