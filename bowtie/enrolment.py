@@ -125,21 +125,16 @@ class _Imaginer:
 
 def decide(model: Model, gallery: Gallery) -> tuple[Settings, Report]:
     """Choose what the model relies on, and calibrate it."""
-    settings, verdict = first_settings(gallery), "not tried, because the model has no generator"
-    if "domain" in model.parts:
-        verdict = "not tried, because the photos are unlike those that the generator was trained on"
-        if Domain(**model.get("domain")[1]).contains(gallery.features["pooled"]).float().mean() >= _FAMILIAR_SHARE:
-            settings = replace(settings, teacher_weight=_TEACHER_WEIGHT)
-            verdict = "not used, because there are too few photos to show that they help"
-
+    settings = first_settings(gallery)
     rehearsal = Rehearsal.run(gallery, settings)
-    richer = replace(settings, synthetic_weight=_SYNTHETIC_WEIGHT)
-    if rehearsal and settings.teacher_weight and (rival := Rehearsal.run(gallery, richer)):
-        scores = f"{_percent(rival):.1f}% with them, {_percent(rehearsal):.1f}% without"
-        if rival.beats(rehearsal):
-            settings, rehearsal, verdict = richer, rival, f"used, because they helped ({scores})"
-        else:
-            verdict = f"not used, because they did not clearly help ({scores})"
+    verdict = "not tried, because the model has no generator"
+    if "domain" in model.parts:
+        verdict = "not tried, because the trained model does not suit these photos"
+        if Domain(**model.get("domain")[1]).contains(gallery.features["pooled"]).float().mean() >= _FAMILIAR_SHARE:
+            taught = replace(settings, teacher_weight=_TEACHER_WEIGHT)
+            rival = Rehearsal.run(gallery, taught)
+            if not (rehearsal and rival and rehearsal.beats(rival)):
+                settings, rehearsal, verdict = _try_synthetic(gallery, taught, rival)
 
     report = Report(
         classes=gallery.counts,
@@ -151,6 +146,19 @@ def decide(model: Model, gallery: Gallery) -> tuple[Settings, Report]:
         shared_photos=gallery.shared_photos(),
     )
     return rehearsal.calibrate(settings) if rehearsal else settings, report
+
+
+def _try_synthetic(
+    gallery: Gallery, settings: Settings, rehearsal: Rehearsal | None
+) -> tuple[Settings, Rehearsal | None, str]:
+    richer = replace(settings, synthetic_weight=_SYNTHETIC_WEIGHT)
+    rival = Rehearsal.run(gallery, richer)
+    if not (rehearsal and rival):
+        return settings, rehearsal, "not used, because there are too few photos to show that they help"
+    scores = f"{_percent(rival):.1f}% with them, {_percent(rehearsal):.1f}% without"
+    if rival.beats(rehearsal):
+        return richer, rival, f"used, because they helped ({scores})"
+    return settings, rehearsal, f"not used, because they did not clearly help ({scores})"
 
 
 def _percent(rehearsal: Rehearsal) -> float:

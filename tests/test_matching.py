@@ -3,9 +3,11 @@ import torch
 import torch.nn.functional as F
 
 from bowtie.calibration import DEFAULTS, Rehearsal, first_settings
+from bowtie.enrolment import decide
 from bowtie.finding import box_around, object_scores
 from bowtie.gallery import Gallery
 from bowtie.matching import Matcher
+from pipeline_lib.model import Model
 from pipeline_lib.recognition.prototypes import accuracy
 
 
@@ -62,6 +64,28 @@ def test_only_a_clear_gain_counts_as_help():
         return Rehearsal(scores, scores, torch.zeros(40).long())
 
     assert [right_on(count).beats(right_on(30)) for count in (20, 30, 34, 35)] == [False, False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("teacher_noise", "fake_noise", "uses"), [(50, 0, (False, False)), (1.5, 50, (True, False)), (1.5, 0, (True, True))]
+)
+def test_the_teacher_and_synthetic_views_have_to_earn_their_place(rng, teacher_noise, fake_noise, uses):
+    labels, centres = torch.arange(150).repeat(2), torch.randn(150, 32)
+
+    def seen(noise):
+        return F.normalize(centres[labels] + noise * torch.randn(300, 32))[:, None]
+
+    gallery = gallery_of(seen(1.5)[:, 0], labels)
+    gallery.features.update(
+        expert=seen(teacher_noise),
+        generated=seen(fake_noise),
+        pooled=centres[labels],
+        thumbnails=torch.zeros(300, 3, 1, 1),
+    )
+    model = Model()
+    model.put("domain", {}, {"means": centres, "threshold": torch.tensor(0.0)})
+    report = decide(model, gallery)[1]
+    assert (report.uses_teacher, report.uses_synthetic) == uses
 
 
 def test_the_whole_object_is_found_from_attention_on_a_part(rng):
