@@ -224,13 +224,15 @@ stages:
            pipeline_lib/evaluation/distributions.py, pipeline_lib/evaluation/inception.py,
            pipeline_lib/evaluation/judges.py, pipeline_lib/evaluation/sheets.py, pipeline_lib/evaluation/summary.py,
            pipeline_lib/evaluation/synthesis.py, pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/raster.py,
-           pipeline_lib/geometry/sphere.py, pipeline_lib/geometry/views.py, pipeline_lib/recognition/linear.py,
-           pipeline_lib/recognition/prototypes.py, pipeline_lib/reconstruction/fit.py,
-           pipeline_lib/reconstruction/network.py, pipeline_lib/reconstruction/patches.py,
-           pipeline_lib/reconstruction/renders.py, pipeline_lib/reconstruction/studio.py,
-           pipeline_lib/selection/classifier.py, pipeline_lib/selection/self_paced.py,
-           pipeline_lib/synthesis/bowtie.py, pipeline_lib/synthesis/generator.py, pipeline_lib/training/augment.py,
-           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+           pipeline_lib/geometry/sphere.py, pipeline_lib/geometry/views.py, pipeline_lib/recognition/encoder.py,
+           pipeline_lib/recognition/linear.py, pipeline_lib/recognition/prototypes.py,
+           pipeline_lib/reconstruction/fit.py, pipeline_lib/reconstruction/network.py,
+           pipeline_lib/reconstruction/patches.py, pipeline_lib/reconstruction/renders.py,
+           pipeline_lib/reconstruction/studio.py, pipeline_lib/selection/classifier.py,
+           pipeline_lib/selection/self_paced.py, pipeline_lib/synthesis/bowtie.py,
+           pipeline_lib/synthesis/enrolment.py, pipeline_lib/synthesis/generator.py,
+           pipeline_lib/training/augment.py, pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py,
+           pipeline_lib/training/loop.py]
     outs: [data/evaluate]
     metrics:
       - metrics/summary.json: {cache: false}

@@ -24,6 +24,7 @@ from pipeline_lib.selection.classifier import Classifier
 from pipeline_lib.selection.self_paced import NovelHeads
 from pipeline_lib.storage import atomic, load_header, load_tensors, open_array, unnest
 from pipeline_lib.synthesis.bowtie import Bowtie, draw_noise
+from pipeline_lib.synthesis.enrolment import temper
 from pipeline_lib.training.compute import Compute
 from stages._stage import Stage, run
 
@@ -90,17 +91,19 @@ def score_recognisers(stage: Stage, data: Prepared, board: Scoreboard, compute: 
     for name, features in cached.items():
         board.add_features(name, features)
 
+    strengths = json.loads((stage.input("weigh") / "strengths.json").read_text())
     for trial, k in data.trained_runs:
         bowtie = Bowtie.load(stage.input("finetune") / f"{run_name(trial, k)}.safetensors").to(compute.device)
         enrolled = load_tensors(stage.input("finetune") / f"{run_name(trial, k)}_prototypes.safetensors")
-        queries = student[data.novel_test]
-        board.add("{}_64px", trial, k, compute.run(bowtie.head, queries) @ enrolled["head"].T)
-        board.add("control_{}_64px", trial, k, compute.run(bowtie.control, queries) @ enrolled["control"].T)
+        for name, measure in (("head", "{}_64px"), ("control", "control_{}_64px")):
+            queries = temper(getattr(bowtie, name), student[data.novel_test], strengths[name], compute)
+            board.add(measure, trial, k, queries @ enrolled[name].T)
 
     base_bowtie = Bowtie.load(stage.input("bowtie") / "bowtie.safetensors").to(compute.device)
-    cached["{}_64px"] = compute.run(base_bowtie.head, student)
+    cached["{}_64px"] = temper(base_bowtie.head, student, strengths["head"], compute)
     return {
         "base_accuracy": {name.format("top1"): base_accuracy(data, features) for name, features in cached.items()},
+        "head_strengths": strengths,
         "synthetic_weights": json.loads((stage.input("weigh") / "weights.json").read_text()),
     }
 

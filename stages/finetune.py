@@ -35,6 +35,7 @@ def main(stage: Stage) -> None:
     renders = Renders.load(stage.input("hallucinate") / "renders.safetensors")
     picks = pd.read_parquet(stage.input("select") / "picks.parquet")
     choices = json.loads((stage.input("weigh") / "weights.json").read_text())
+    strengths = json.loads((stage.input("weigh") / "strengths.json").read_text())
 
     for trial, k in tqdm(data.trained_runs, stage.name, mininterval=2):
         shots, name = data.shots(trial, k), run_name(trial, k)
@@ -65,7 +66,7 @@ def main(stage: Stage) -> None:
         rng, count = stream(params.seed, stage.name, name), params.sizes.weigh.fakes_per_shot
         fakes = describe_fakes(bowtie, student, pool.features, count, base_views, compute, rng)
         synthetic["generated"] = fakes.reshape(n_way, k * count, -1)
-        enrolled = enrol(bowtie, features[shots], synthetic, choices[str(k)]["weights"], compute)
+        enrolled = enrol(bowtie, features[shots], synthetic, choices[str(k)]["weights"], strengths, compute)
         save_tensors(stage.out / f"{name}_prototypes.safetensors", enrolled)
 
 

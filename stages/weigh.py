@@ -1,4 +1,4 @@
-"""Choose, on the validation classes, how much synthetic images count in a prototype."""
+"""Choose, on the validation classes, how much the head and synthetic images count."""
 
 import json
 
@@ -11,7 +11,7 @@ from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.reconstruction.renders import Renders
 from pipeline_lib.storage import open_array
 from pipeline_lib.synthesis.bowtie import Bowtie
-from pipeline_lib.synthesis.enrolment import choose_weights, describe_fakes
+from pipeline_lib.synthesis.enrolment import choose_strength, choose_weights, describe_fakes, temper
 from pipeline_lib.training.compute import Compute
 from stages._stage import Stage, run
 
@@ -31,8 +31,12 @@ def main(stage: Stage) -> None:
         rendered = compute.map(student.describe, renders.images[torch.isin(renders.sources, rows)], label="renders")
         synthetic["rendered"] = rendered.unflatten(0, (len(rows), -1))
 
-    real = compute.exact().run(bowtie.head, real)
-    synthetic = {kind: compute.exact().run(bowtie.head, features) for kind, features in synthetic.items()}
+    heads = {"head": bowtie.head, "control": bowtie.control}
+    strengths = {name: choose_strength(head, real, data.labels[rows], compute) for name, head in heads.items()}
+    (stage.out / "strengths.json").write_text(json.dumps(strengths))
+
+    real = temper(bowtie.head, real, strengths["head"], compute)
+    synthetic = {kind: temper(bowtie.head, x, strengths["head"], compute) for kind, x in synthetic.items()}
     choices = {k: choose_weights(real, synthetic, data.labels[rows], k, size.draws, rng) for k in data.shot_counts}
     (stage.out / "weights.json").write_text(json.dumps({k: choice._asdict() for k, choice in choices.items()}))
 

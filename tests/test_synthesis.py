@@ -12,10 +12,11 @@ from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.reconstruction.renders import Renders
 from pipeline_lib.synthesis.bowtie import NOISE_WIDTH, Bowtie
 from pipeline_lib.synthesis.discriminator import Discriminator
-from pipeline_lib.synthesis.enrolment import choose_weights
+from pipeline_lib.synthesis.enrolment import choose_strength, choose_weights
 from pipeline_lib.synthesis.generator import rotate_volume
 from pipeline_lib.synthesis.pool import Pool
 from pipeline_lib.synthesis.training import BowtieTraining, Objective
+from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Step
 
 CPU = torch.device("cpu")
@@ -125,6 +126,14 @@ def test_a_volume_turns_as_points_do():
     rotation = angles_to_rotations(torch.tensor([90.0]), 90.0)
     z, y, x = (rotate_volume(volume, rotation)[0, 0] > 0.99).nonzero()[0]
     assert torch.allclose(steps[torch.stack([x, y, z])], rotation[0] @ steps[[6, 3, 2]], atol=1e-5)
+
+
+def test_a_head_counts_only_as_far_as_it_helps_unseen_classes(rng):
+    labels, compute = torch.arange(10).repeat(20), Compute.pick("float32")
+    clean = F.normalize(torch.randn(10, 16))[labels]
+    features = F.normalize(clean + 0.3 * torch.randn(200, 16))
+    assert choose_strength(lambda _: clean, features, labels, compute) >= 0.5
+    assert choose_strength(lambda x: x.roll(1, dims=0), clean, labels, compute) == 0
 
 
 def test_useful_synthetic_images_get_weight_and_misleading_ones_none(rng):

@@ -11,6 +11,7 @@ from pipeline_lib.recognition.prototypes import accuracy, class_means, dense, pr
 GAINS = {
     "gain_over_frozen": ("top1", "frozen_top1"),
     "gain_over_frozen_64px": ("top1_64px", "frozen_top1_64px"),
+    "gain_over_student": ("top1_64px", "student_top1_64px"),
     "synthetic_gain": ("top1_64px", "control_top1_64px"),
     "selection_gain_top1": ("selected_top1", "unselected_top1"),
     "selection_gain_top5": ("selected_top5", "unselected_top5"),

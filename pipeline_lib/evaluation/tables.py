@@ -35,6 +35,7 @@ def result_tables(details: Details) -> list[Table]:
         )
         return [label, cell(f"{path}.error_deg"), *sectors]
 
+    strength = cell("head_strengths.head", ".2f")
     shot_header = ["", *(f"{k}-shot" for k in shots), "Trials"]
     return [
         Table(
@@ -55,7 +56,9 @@ def result_tables(details: Details) -> list[Table]:
                 by_shots("Student", "student_top1_64px"),
                 by_shots("Bowtie", "top1_64px"),
                 by_shots("Paired gain over the frozen backbone", "gain_over_frozen_64px", "+.1f"),
+                by_shots("Paired gain over the student", "gain_over_student", "+.1f"),
                 by_shots("Paired gain from synthetic images", "synthetic_gain", "+.1f"),
+                ["Strength of the head, chosen on validation classes", *[strength] * len(shots), ""],
                 weights("generated"),
                 weights("rendered"),
                 by_shots("Bowtie, top-5", "top5_64px"),

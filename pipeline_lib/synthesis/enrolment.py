@@ -1,17 +1,19 @@
-"""How much generated images and mesh renders count in a prototype, and the features that they add."""
+"""How much the head, generated images and mesh renders count when classes are enrolled."""
 
 from itertools import product
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from pipeline_lib.geometry.views import Views
 from pipeline_lib.recognition.encoder import Encoder
-from pipeline_lib.recognition.prototypes import Roster, accuracy, prototypes
-from pipeline_lib.synthesis.bowtie import Bowtie, draw_noise
+from pipeline_lib.recognition.prototypes import Roster, accuracy, one_shot_accuracy, prototypes
+from pipeline_lib.synthesis.bowtie import Bowtie, Head, draw_noise
 from pipeline_lib.training.compute import Compute
 
+CANDIDATE_STRENGTHS = (0.0, 0.1, 0.25, 0.5, 1.0)
 CANDIDATE_WEIGHTS = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
 
 
@@ -55,13 +57,27 @@ def choose_weights(
     return Choice(dict(zip(synthetic, grid[best], strict=True)), float(scores[best] - scores[0]))
 
 
+def temper(head: Head, features: Tensor, strength: float, compute: Compute) -> Tensor:
+    """The student's features, moved part of the way to where the head puts them."""
+    return F.normalize(features.lerp(compute.exact().run(head, features), strength), dim=-1)
+
+
+def choose_strength(head: Head, features: Tensor, labels: Tensor, compute: Compute) -> float:
+    """The strength that does best on validation classes. A long run fits the head to base classes too closely."""
+    return max(CANDIDATE_STRENGTHS, key=lambda x: one_shot_accuracy(temper(head, features, x, compute), labels))
+
+
 def enrol(
-    bowtie: Bowtie, real: Tensor, synthetic: dict[str, Tensor], weights: dict[str, float], compute: Compute
+    bowtie: Bowtie,
+    real: Tensor,
+    synthetic: dict[str, Tensor],
+    weights: dict[str, float],
+    strengths: dict[str, float],
+    compute: Compute,
 ) -> dict[str, Tensor]:
     """The prototypes of the head and of its control, from the student's features [C, n, D]."""
-    run = compute.exact().run
-    extra = [(weights[kind], run(bowtie.head, features)) for kind, features in synthetic.items()]
+    extra = [(weights[kind], temper(bowtie.head, x, strengths["head"], compute)) for kind, x in synthetic.items()]
     return {
-        "head": prototypes(run(bowtie.head, real), extra),
-        "control": prototypes(run(bowtie.control, real)),
+        "head": prototypes(temper(bowtie.head, real, strengths["head"], compute), extra),
+        "control": prototypes(temper(bowtie.control, real, strengths["control"], compute)),
     }
