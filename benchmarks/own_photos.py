@@ -41,7 +41,7 @@ def frozen_features(paths: list[Path], size_px: int) -> torch.Tensor:
 
 
 def score(model: Model, gallery: Gallery, support: torch.Tensor, queries: torch.Tensor) -> dict[str, float]:
-    """For "none of these", a second model knows every other class, and the rest are strangers."""
+    """For "none of these", a second model knows half of the classes, and the rest are strangers."""
     labels, asked = gallery.labels[queries], gallery[queries].as_queries()
     settings, report = decide(model, gallery[support.flatten()])
     scores = (settings.temperature * Matcher(gallery[support.flatten()], settings).similarities(asked)).softmax(1)
