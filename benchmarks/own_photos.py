@@ -72,7 +72,7 @@ def derive(gallery: Gallery) -> None:
             answers.append((matcher.similarities(asked), matcher.familiarities(asked), gallery.labels[queries]))
         found = Rehearsal(*map(torch.cat, zip(*answers, strict=True)))
         print(
-            f"teacher weight {weight}: top-1 {100 * found.correct.float().mean():.1f}, "
+            f"teacher weight {weight}: top-1 {found.top1:.1f}, "
             f"temperature {found.best_temperature(20):.1f}, threshold {found.best_threshold():.2f}"
         )
 

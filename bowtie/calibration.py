@@ -10,6 +10,7 @@ from torch import Tensor
 
 from bowtie.gallery import Gallery, Settings
 from bowtie.matching import Matcher
+from pipeline_lib.recognition.prototypes import accuracy
 
 DEFAULTS = Settings(temperature=13.0, unknown_below=0.38)
 """For a model with too few photos to calibrate itself. benchmarks/own_photos.py derives them from CUB's
@@ -66,6 +67,10 @@ class Rehearsal:
     @property
     def correct(self) -> Tensor:
         return self.similarities.argmax(1) == self.labels
+
+    @property
+    def top1(self) -> float:
+        return accuracy(self.similarities, self.labels)
 
     def beats(self, other: Self) -> bool:
         """By a one-sided sign test at 5%, on the same photos."""

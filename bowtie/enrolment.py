@@ -138,7 +138,7 @@ def decide(model: Model, gallery: Gallery) -> tuple[Settings, Report]:
 
     report = Report(
         classes=gallery.counts,
-        leave_one_out=_percent(rehearsal) if rehearsal else None,
+        leave_one_out=rehearsal.top1 if rehearsal else None,
         tested=len(rehearsal.labels) if rehearsal else 0,
         uses_teacher=bool(settings.teacher_weight),
         uses_synthetic=bool(settings.synthetic_weight),
@@ -155,11 +155,7 @@ def _try_synthetic(
     rival = Rehearsal.run(gallery, richer)
     if not (rehearsal and rival):
         return settings, rehearsal, "not used, because there are too few photos to show that they help"
-    scores = f"{_percent(rival):.1f}% with them, {_percent(rehearsal):.1f}% without"
+    scores = f"{rival.top1:.1f}% with them, {rehearsal.top1:.1f}% without"
     if rival.beats(rehearsal):
         return richer, rival, f"used, because they helped ({scores})"
     return settings, rehearsal, f"not used, because they did not clearly help ({scores})"
-
-
-def _percent(rehearsal: Rehearsal) -> float:
-    return 100 * int(rehearsal.correct.sum()) / len(rehearsal.labels)
