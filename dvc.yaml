@@ -39,7 +39,9 @@ stages:
     params: [seed, precision, "budgets.${budget}.pretrained", "budgets.${budget}.trunk"]
     deps: [data/prepare, stages/trunk.py, stages/_stage.py, pipeline_lib/backbone.py, pipeline_lib/errors.py,
            pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py, pipeline_lib/storage.py,
-           pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/encoder.py, pipeline_lib/training/compute.py]
+           pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/cache.py,
+           pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/transformer.py,
+           pipeline_lib/training/compute.py]
     outs: [data/trunk]
 
   teacher:
@@ -49,26 +51,29 @@ stages:
            pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
            pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/encoder.py,
            pipeline_lib/recognition/linear.py, pipeline_lib/recognition/prototypes.py,
-           pipeline_lib/recognition/teacher.py, pipeline_lib/training/checkpoint.py,
-           pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+           pipeline_lib/recognition/transformer.py, pipeline_lib/recognition/tuning.py,
+           pipeline_lib/training/augment.py, pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py,
+           pipeline_lib/training/loop.py]
     outs: [data/teacher]
 
   features:
     cmd: ${python} -m stages.features
     params: [precision]
-    deps: [data/trunk, data/teacher, stages/features.py, stages/_stage.py, pipeline_lib/backbone.py,
+    deps: [data/prepare, data/trunk, data/teacher, stages/features.py, stages/_stage.py, pipeline_lib/backbone.py,
            pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/storage.py,
-           pipeline_lib/recognition/encoder.py, pipeline_lib/training/compute.py]
+           pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/encoder.py,
+           pipeline_lib/recognition/transformer.py, pipeline_lib/training/compute.py]
     outs: [data/features]
 
   student:
     cmd: ${python} -m stages.student
-    params: [seed, precision, "budgets.${budget}.pretrained", "budgets.${budget}.student"]
+    params: [seed, precision, distillation, "budgets.${budget}.pretrained", "budgets.${budget}.student"]
     deps: [data/prepare, data/features, stages/student.py, stages/_stage.py, pipeline_lib/backbone.py,
            pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
-           pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/encoder.py,
-           pipeline_lib/recognition/linear.py, pipeline_lib/recognition/prototypes.py,
-           pipeline_lib/recognition/student.py, pipeline_lib/training/augment.py,
+           pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/cache.py,
+           pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/linear.py,
+           pipeline_lib/recognition/prototypes.py, pipeline_lib/recognition/transformer.py,
+           pipeline_lib/recognition/tuning.py, pipeline_lib/training/augment.py,
            pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
     outs: [data/student]
 
@@ -97,36 +102,38 @@ stages:
     deps: [data/prepare, data/trunk, data/masks, data/cameras, stages/mesh.py, stages/_stage.py,
            pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
            pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/geometry/cameras.py,
-           pipeline_lib/geometry/raster.py, pipeline_lib/geometry/sfm.py, pipeline_lib/geometry/silhouette.py,
-           pipeline_lib/geometry/sphere.py, pipeline_lib/reconstruction/fit.py,
+           pipeline_lib/geometry/outline.py, pipeline_lib/geometry/raster.py, pipeline_lib/geometry/sfm.py,
+           pipeline_lib/geometry/silhouette.py, pipeline_lib/geometry/sphere.py, pipeline_lib/reconstruction/fit.py,
            pipeline_lib/reconstruction/network.py, pipeline_lib/reconstruction/patches.py,
-           pipeline_lib/reconstruction/training.py, pipeline_lib/training/checkpoint.py,
-           pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+           pipeline_lib/reconstruction/refinement.py, pipeline_lib/reconstruction/training.py,
+           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
     outs: [data/mesh]
 
   renders:
     cmd: ${python} -m stages.renders
     params: [seed, "budgets.${budget}.renders"]
-    deps: [data/prepare, data/trunk, data/masks, data/mesh, stages/renders.py, stages/_stage.py,
+    deps: [data/prepare, data/trunk, data/masks, data/mesh, stages/renders.py, stages/_stage.py, stages/_studio.py,
            pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
            pipeline_lib/storage.py, pipeline_lib/datasets/images.py, pipeline_lib/datasets/prepared.py,
-           pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/raster.py, pipeline_lib/geometry/sphere.py,
-           pipeline_lib/geometry/views.py, pipeline_lib/reconstruction/network.py,
-           pipeline_lib/reconstruction/patches.py, pipeline_lib/reconstruction/renders.py,
-           pipeline_lib/reconstruction/studio.py, pipeline_lib/training/compute.py]
+           pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/outline.py, pipeline_lib/geometry/raster.py,
+           pipeline_lib/geometry/sphere.py, pipeline_lib/geometry/views.py, pipeline_lib/reconstruction/network.py,
+           pipeline_lib/reconstruction/patches.py, pipeline_lib/reconstruction/refinement.py,
+           pipeline_lib/reconstruction/renders.py, pipeline_lib/reconstruction/studio.py,
+           pipeline_lib/reconstruction/texture.py, pipeline_lib/training/compute.py]
     outs: [data/renders]
 
   hallucinate:
     cmd: ${python} -m stages.hallucinate
     params: [seed, hallucinate, "budgets.${budget}.hallucinate"]
     deps: [data/prepare, data/trunk, data/masks, data/mesh, stages/hallucinate.py, stages/_stage.py,
-           pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
-           pipeline_lib/storage.py, pipeline_lib/datasets/images.py, pipeline_lib/datasets/prepared.py,
-           pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/raster.py, pipeline_lib/geometry/sphere.py,
-           pipeline_lib/geometry/views.py, pipeline_lib/reconstruction/hallucination.py,
-           pipeline_lib/reconstruction/network.py, pipeline_lib/reconstruction/patches.py,
+           stages/_studio.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py,
+           pipeline_lib/randomness.py, pipeline_lib/storage.py, pipeline_lib/datasets/images.py,
+           pipeline_lib/datasets/prepared.py, pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/outline.py,
+           pipeline_lib/geometry/raster.py, pipeline_lib/geometry/sphere.py, pipeline_lib/geometry/views.py,
+           pipeline_lib/reconstruction/hallucination.py, pipeline_lib/reconstruction/network.py,
+           pipeline_lib/reconstruction/patches.py, pipeline_lib/reconstruction/refinement.py,
            pipeline_lib/reconstruction/renders.py, pipeline_lib/reconstruction/studio.py,
-           pipeline_lib/training/compute.py]
+           pipeline_lib/reconstruction/texture.py, pipeline_lib/training/compute.py]
     outs: [data/hallucinate]
 
   cluster:
@@ -139,7 +146,7 @@ stages:
 
   classifier:
     cmd: ${python} -m stages.classifier
-    params: [seed, precision, "budgets.${budget}.classifier"]
+    params: [seed, precision, classifier, "budgets.${budget}.classifier"]
     deps: [data/prepare, stages/classifier.py, stages/_stage.py, pipeline_lib/errors.py, pipeline_lib/params.py,
            pipeline_lib/pixels.py, pipeline_lib/randomness.py, pipeline_lib/storage.py,
            pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/prototypes.py,
@@ -149,7 +156,7 @@ stages:
 
   select:
     cmd: ${python} -m stages.select
-    params: [seed, select, "budgets.${budget}.select"]
+    params: [seed, precision, classifier, select, "budgets.${budget}.select"]
     deps: [data/prepare, data/hallucinate, data/cluster, data/classifier, stages/select.py, stages/_stage.py,
            pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
            pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/prototypes.py,
@@ -162,98 +169,164 @@ stages:
     cmd: ${python} -m stages.bowtie
     params: [seed, precision, lambda_cat, lambda_id, bowtie, "budgets.${budget}.bowtie",
              "budgets.${budget}.pretrained"]
-    deps: [data/prepare, data/student, data/masks, data/cameras, data/renders, stages/bowtie.py, stages/_stage.py,
-           pipeline_lib/backbone.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py,
-           pipeline_lib/randomness.py, pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py,
-           pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/views.py, pipeline_lib/recognition/encoder.py,
-           pipeline_lib/recognition/prototypes.py, pipeline_lib/reconstruction/renders.py,
+    deps: [data/prepare, data/student, data/masks, data/cameras, data/renders, stages/bowtie.py, stages/_joint.py,
+           stages/_stage.py, pipeline_lib/backbone.py, pipeline_lib/errors.py, pipeline_lib/params.py,
+           pipeline_lib/pictures.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py, pipeline_lib/storage.py,
+           pipeline_lib/datasets/prepared.py, pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/views.py,
+           pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/head.py,
+           pipeline_lib/recognition/prototypes.py, pipeline_lib/recognition/support.py,
+           pipeline_lib/recognition/transformer.py, pipeline_lib/reconstruction/renders.py,
            pipeline_lib/synthesis/bowtie.py, pipeline_lib/synthesis/discriminator.py,
-           pipeline_lib/synthesis/generator.py, pipeline_lib/synthesis/pool.py, pipeline_lib/synthesis/training.py,
-           pipeline_lib/training/augment.py, pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py,
-           pipeline_lib/training/loop.py]
+           pipeline_lib/synthesis/episodic.py, pipeline_lib/synthesis/generator.py, pipeline_lib/synthesis/pool.py,
+           pipeline_lib/synthesis/training.py, pipeline_lib/training/augment.py,
+           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
     outs: [data/bowtie]
 
   weigh:
     cmd: ${python} -m stages.weigh
-    params: [seed, precision, "budgets.${budget}.weigh"]
-    deps: [data/prepare, data/student, data/cameras, data/renders, data/bowtie, stages/weigh.py, stages/_stage.py,
+    params: [seed, precision, bowtie, "budgets.${budget}.weigh"]
+    deps: [data/prepare, data/student, data/hallucinate, data/bowtie, stages/weigh.py, stages/_stage.py,
            pipeline_lib/backbone.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py,
            pipeline_lib/randomness.py, pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py,
            pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/views.py, pipeline_lib/recognition/encoder.py,
-           pipeline_lib/recognition/prototypes.py, pipeline_lib/reconstruction/renders.py,
-           pipeline_lib/synthesis/bowtie.py, pipeline_lib/synthesis/enrolment.py,
-           pipeline_lib/synthesis/generator.py, pipeline_lib/training/compute.py]
+           pipeline_lib/recognition/enrolment.py, pipeline_lib/recognition/head.py,
+           pipeline_lib/recognition/prototypes.py, pipeline_lib/recognition/support.py,
+           pipeline_lib/recognition/transformer.py, pipeline_lib/synthesis/bowtie.py,
+           pipeline_lib/synthesis/generator.py, pipeline_lib/training/augment.py, pipeline_lib/training/compute.py]
     outs: [data/weigh]
 
   finetune:
     cmd: ${python} -m stages.finetune
     params: [seed, precision, lambda_cat, lambda_id, bowtie, "budgets.${budget}.finetune",
              "budgets.${budget}.weigh"]
-    deps: [data/prepare, data/student, data/masks, data/cameras, data/hallucinate, data/select, data/bowtie,
-           data/weigh, stages/finetune.py, stages/_stage.py, pipeline_lib/backbone.py, pipeline_lib/errors.py,
-           pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py, pipeline_lib/storage.py,
-           pipeline_lib/datasets/prepared.py, pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/views.py,
-           pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/prototypes.py,
-           pipeline_lib/reconstruction/renders.py, pipeline_lib/synthesis/bowtie.py,
-           pipeline_lib/synthesis/discriminator.py, pipeline_lib/synthesis/enrolment.py,
-           pipeline_lib/synthesis/generator.py, pipeline_lib/synthesis/pool.py, pipeline_lib/synthesis/training.py,
-           pipeline_lib/training/augment.py, pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py,
-           pipeline_lib/training/loop.py]
+    deps: [data/prepare, data/student, data/masks, data/hallucinate, data/select, data/bowtie, stages/finetune.py,
+           stages/_joint.py, stages/_stage.py, pipeline_lib/backbone.py, pipeline_lib/errors.py,
+           pipeline_lib/params.py, pipeline_lib/pictures.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
+           pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/geometry/cameras.py,
+           pipeline_lib/geometry/views.py, pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/head.py,
+           pipeline_lib/recognition/prototypes.py, pipeline_lib/recognition/support.py,
+           pipeline_lib/recognition/transformer.py, pipeline_lib/reconstruction/renders.py,
+           pipeline_lib/synthesis/bowtie.py, pipeline_lib/synthesis/discriminator.py,
+           pipeline_lib/synthesis/episodic.py, pipeline_lib/synthesis/generator.py, pipeline_lib/synthesis/pool.py,
+           pipeline_lib/synthesis/training.py, pipeline_lib/training/augment.py,
+           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
     outs: [data/finetune]
 
   judges:
     cmd: ${python} -m stages.judges
     params: [seed, precision, "budgets.${budget}.judges", "budgets.${budget}.pretrained"]
-    deps: [data/prepare, data/cameras, stages/judges.py, stages/_stage.py, pipeline_lib/backbone.py,
+    deps: [data/source, data/prepare, data/cameras, stages/judges.py, stages/_stage.py, pipeline_lib/backbone.py,
            pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
-           pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/evaluation/inception.py,
-           pipeline_lib/evaluation/judges.py, pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/sfm.py,
-           pipeline_lib/geometry/sphere.py, pipeline_lib/recognition/linear.py,
-           pipeline_lib/recognition/prototypes.py, pipeline_lib/training/checkpoint.py,
-           pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+           pipeline_lib/storage.py, pipeline_lib/birds/album.py, pipeline_lib/birds/anatomy.py,
+           pipeline_lib/birds/camera.py, pipeline_lib/birds/plumage.py, pipeline_lib/birds/species.py,
+           pipeline_lib/datasets/prepared.py, pipeline_lib/evaluation/distributions.py,
+           pipeline_lib/evaluation/inception.py, pipeline_lib/evaluation/judges.py,
+           pipeline_lib/evaluation/synthesis.py, pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/raster.py,
+           pipeline_lib/geometry/sfm.py, pipeline_lib/geometry/sphere.py, pipeline_lib/geometry/views.py,
+           pipeline_lib/recognition/head.py, pipeline_lib/recognition/linear.py,
+           pipeline_lib/recognition/prototypes.py, pipeline_lib/recognition/support.py,
+           pipeline_lib/synthesis/bowtie.py, pipeline_lib/synthesis/generator.py,
+           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
     outs: [data/judges]
+
+  score_recognition:
+    cmd: ${python} -m stages.score_recognition
+    params: [seed, "budgets.${budget}.pretrained", "budgets.${budget}.student", "budgets.${budget}.trunk"]
+    deps: [data/prepare, data/trunk, data/features, data/student, data/bowtie, data/weigh, data/finetune,
+           stages/score_recognition.py, stages/_stage.py, pipeline_lib/errors.py, pipeline_lib/params.py,
+           pipeline_lib/pixels.py, pipeline_lib/randomness.py, pipeline_lib/storage.py,
+           pipeline_lib/datasets/prepared.py, pipeline_lib/evaluation/accuracy.py,
+           pipeline_lib/evaluation/details.py, pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/views.py,
+           pipeline_lib/recognition/enrolment.py, pipeline_lib/recognition/head.py,
+           pipeline_lib/recognition/prototypes.py, pipeline_lib/recognition/support.py,
+           pipeline_lib/synthesis/bowtie.py, pipeline_lib/synthesis/generator.py, pipeline_lib/training/compute.py]
+    outs: [data/score_recognition]
+
+  score_selection:
+    cmd: ${python} -m stages.score_selection
+    params: [seed, precision, classifier, "budgets.${budget}.pretrained"]
+    deps: [data/prepare, data/hallucinate, data/classifier, data/select, stages/score_selection.py,
+           stages/_stage.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pictures.py,
+           pipeline_lib/pixels.py, pipeline_lib/randomness.py, pipeline_lib/storage.py,
+           pipeline_lib/datasets/images.py, pipeline_lib/datasets/prepared.py, pipeline_lib/evaluation/accuracy.py,
+           pipeline_lib/evaluation/details.py, pipeline_lib/evaluation/sheets.py, pipeline_lib/geometry/cameras.py,
+           pipeline_lib/geometry/outline.py, pipeline_lib/geometry/raster.py, pipeline_lib/geometry/sphere.py,
+           pipeline_lib/geometry/views.py, pipeline_lib/recognition/head.py, pipeline_lib/recognition/prototypes.py,
+           pipeline_lib/recognition/support.py, pipeline_lib/reconstruction/network.py,
+           pipeline_lib/reconstruction/patches.py, pipeline_lib/reconstruction/refinement.py,
+           pipeline_lib/reconstruction/renders.py, pipeline_lib/reconstruction/studio.py,
+           pipeline_lib/reconstruction/texture.py, pipeline_lib/selection/classifier.py,
+           pipeline_lib/selection/self_paced.py, pipeline_lib/synthesis/bowtie.py,
+           pipeline_lib/synthesis/generator.py, pipeline_lib/training/augment.py,
+           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+    outs: [data/score_selection]
+
+  score_meshes:
+    cmd: ${python} -m stages.score_meshes
+    params: [seed, "budgets.${budget}.source"]
+    deps: [data/source, data/prepare, data/trunk, data/masks, data/mesh, stages/score_meshes.py, stages/_stage.py,
+           stages/_studio.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pictures.py,
+           pipeline_lib/pixels.py, pipeline_lib/randomness.py, pipeline_lib/storage.py, pipeline_lib/birds/album.py,
+           pipeline_lib/birds/anatomy.py, pipeline_lib/birds/camera.py, pipeline_lib/birds/plumage.py,
+           pipeline_lib/birds/species.py, pipeline_lib/datasets/images.py, pipeline_lib/datasets/prepared.py,
+           pipeline_lib/evaluation/details.py, pipeline_lib/evaluation/sheets.py, pipeline_lib/evaluation/truth.py,
+           pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/outline.py, pipeline_lib/geometry/raster.py,
+           pipeline_lib/geometry/sphere.py, pipeline_lib/geometry/views.py, pipeline_lib/recognition/head.py,
+           pipeline_lib/recognition/prototypes.py, pipeline_lib/recognition/support.py,
+           pipeline_lib/reconstruction/fit.py, pipeline_lib/reconstruction/network.py,
+           pipeline_lib/reconstruction/patches.py, pipeline_lib/reconstruction/refinement.py,
+           pipeline_lib/reconstruction/renders.py, pipeline_lib/reconstruction/studio.py,
+           pipeline_lib/reconstruction/texture.py, pipeline_lib/synthesis/bowtie.py,
+           pipeline_lib/synthesis/generator.py, pipeline_lib/training/compute.py]
+    outs: [data/score_meshes]
+
+  score_synthesis:
+    cmd: ${python} -m stages.score_synthesis
+    params: [seed, precision, bowtie, "budgets.${budget}.evaluate", "budgets.${budget}.pretrained"]
+    deps: [data/prepare, data/student, data/cameras, data/bowtie, data/finetune, data/judges,
+           stages/score_synthesis.py, stages/_stage.py, pipeline_lib/backbone.py, pipeline_lib/errors.py,
+           pipeline_lib/params.py, pipeline_lib/pictures.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
+           pipeline_lib/storage.py, pipeline_lib/datasets/images.py, pipeline_lib/datasets/prepared.py,
+           pipeline_lib/evaluation/details.py, pipeline_lib/evaluation/distributions.py,
+           pipeline_lib/evaluation/inception.py, pipeline_lib/evaluation/judges.py,
+           pipeline_lib/evaluation/sheets.py, pipeline_lib/evaluation/synthesis.py,
+           pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/outline.py, pipeline_lib/geometry/raster.py,
+           pipeline_lib/geometry/sphere.py, pipeline_lib/geometry/views.py, pipeline_lib/recognition/head.py,
+           pipeline_lib/recognition/linear.py, pipeline_lib/recognition/prototypes.py,
+           pipeline_lib/recognition/support.py, pipeline_lib/reconstruction/network.py,
+           pipeline_lib/reconstruction/patches.py, pipeline_lib/reconstruction/refinement.py,
+           pipeline_lib/reconstruction/renders.py, pipeline_lib/reconstruction/studio.py,
+           pipeline_lib/reconstruction/texture.py, pipeline_lib/synthesis/bowtie.py,
+           pipeline_lib/synthesis/generator.py, pipeline_lib/training/checkpoint.py,
+           pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+    outs: [data/score_synthesis]
 
   evaluate:
     cmd: ${python} -m stages.evaluate
-    params: [seed, precision, "budgets.${budget}.evaluate", "budgets.${budget}.pretrained"]
-    deps: [data/prepare, data/trunk, data/features, data/student, data/masks, data/cameras, data/mesh,
-           data/hallucinate, data/classifier, data/select, data/bowtie, data/weigh, data/finetune, data/judges,
-           stages/evaluate.py, stages/_stage.py, pipeline_lib/backbone.py, pipeline_lib/errors.py,
-           pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py, pipeline_lib/storage.py,
-           pipeline_lib/datasets/images.py, pipeline_lib/datasets/prepared.py, pipeline_lib/evaluation/accuracy.py,
-           pipeline_lib/evaluation/distributions.py, pipeline_lib/evaluation/inception.py,
-           pipeline_lib/evaluation/judges.py, pipeline_lib/evaluation/sheets.py, pipeline_lib/evaluation/summary.py,
-           pipeline_lib/evaluation/synthesis.py, pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/raster.py,
-           pipeline_lib/geometry/sphere.py, pipeline_lib/geometry/views.py, pipeline_lib/recognition/encoder.py,
-           pipeline_lib/recognition/linear.py, pipeline_lib/recognition/prototypes.py,
-           pipeline_lib/reconstruction/fit.py, pipeline_lib/reconstruction/network.py,
-           pipeline_lib/reconstruction/patches.py, pipeline_lib/reconstruction/renders.py,
-           pipeline_lib/reconstruction/studio.py, pipeline_lib/selection/classifier.py,
-           pipeline_lib/selection/self_paced.py, pipeline_lib/synthesis/bowtie.py,
-           pipeline_lib/synthesis/enrolment.py, pipeline_lib/synthesis/generator.py,
-           pipeline_lib/training/augment.py, pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py,
-           pipeline_lib/training/loop.py]
+    deps: [data/score_recognition, data/score_selection, data/score_meshes, data/score_synthesis,
+           stages/evaluate.py, stages/_stage.py, pipeline_lib/errors.py, pipeline_lib/params.py,
+           pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/evaluation/details.py]
     outs: [data/evaluate]
     metrics:
       - metrics/summary.json: {cache: false}
 
   export:
     cmd: ${python} -m stages.export
-    params: [seed, precision]
+    params: [bowtie]
     deps: [data/prepare, data/trunk, data/teacher, data/student, data/masks, data/mesh, data/bowtie,
            stages/export.py, stages/_stage.py, pipeline_lib/backbone.py, pipeline_lib/errors.py,
-           pipeline_lib/model.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
-           pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/domain.py,
+           pipeline_lib/model.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/storage.py,
+           pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/domain.py,
            pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/prototypes.py,
-           pipeline_lib/training/compute.py]
+           pipeline_lib/recognition/transformer.py]
     outs: [data/export]
 
   report:
     cmd: ${python} -m stages.report
     deps: [data/teacher, data/student, data/mesh, data/classifier, data/bowtie, data/evaluate, stages/report.py,
-           stages/_stage.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/evaluation/report.py,
-           pipeline_lib/evaluation/summary.py, pipeline_lib/evaluation/tables.py,
-           pipeline_lib/evaluation/report.html]
+           stages/_stage.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/storage.py,
+           pipeline_lib/datasets/prepared.py, pipeline_lib/evaluation/details.py, pipeline_lib/evaluation/report.py,
+           pipeline_lib/evaluation/tables.py, pipeline_lib/evaluation/report.html]
     outs: [data/report]
 
 plots:
@@ -267,7 +340,7 @@ plots:
       y: {data/evaluate/view_error.csv: error_deg}
   - data/teacher/curves.csv: {template: simple, x: step, y: classification}
   - data/student/curves.csv: {template: simple, x: step, y: feature}
-  - data/mesh/curves.csv: {template: simple, x: step, y: [keypoints, camera, mask, texture]}
+  - data/mesh/curves.csv: {template: simple, x: step, y: [keypoints, camera, mask, outline]}
   - data/classifier/curves.csv: {template: simple, x: step, y: classification}
   - data/bowtie/curves.csv:
       template: simple

@@ -35,7 +35,7 @@ SHOTS = (1, 5)
 
 def frozen_features(paths: list[Path], size_px: int) -> torch.Tensor:
     compute = Compute.pick("auto")
-    net = Backbone("vit_small_patch14_dinov2.lvd142m", True, size_px, num_classes=0, img_size=size_px)
+    net = Backbone("vit_small_patch14_dinov2.lvd142m", True, size_px, num_classes=0)
     photos = torch.stack([crop(decode(path), None, size_px) for path in paths])
     return F.normalize(compute.map(lambda x: net.to(x.device)(to_unit(x)), photos))
 

@@ -27,17 +27,16 @@ def copy_run(run: Path, times: Path) -> None:
     (REFERENCE / "params.yaml").write_text(re.sub(r"(?m)^data_root:.*\n", "", (run / "params.yaml").read_text()))
 
 
-def markdown(table: Table) -> str:
-    rows = [table.header, ["---"] * len(table.header), *table.rows]
-    return f"\n## {table.title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
-
-
 def page() -> str:
     _, *stages = csv.reader((REFERENCE / "stages.csv").read_text().splitlines())
     total = ["all", str(sum(int(row[1]) for row in stages)), str(max(float(row[2]) for row in stages))]
     tables = result_tables(json.loads((REFERENCE / "details.json").read_text()))
     tables.append(Table("Time and memory", ["Stage", "Seconds", "Peak GB"], [*stages, total]))
-    return PAGE.read_text(encoding="utf-8").partition(MARKER)[0] + MARKER + "".join(map(markdown, tables))
+    return (
+        PAGE.read_text(encoding="utf-8").partition(MARKER)[0]
+        + MARKER
+        + "".join(f"\n{table.markdown()}" for table in tables)
+    )
 
 
 if __name__ == "__main__":

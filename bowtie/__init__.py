@@ -10,13 +10,21 @@ from pipeline_lib.errors import BowtieError
 
 if TYPE_CHECKING:
     from bowtie.enrolment import enroll
+    from bowtie.experiments import queue_table, show_table
     from bowtie.imagination import imagine
     from bowtie.prediction import Predictor
     from bowtie.project import init
 
-__all__ = ["BowtieError", "Predictor", "enroll", "imagine", "init"]
+__all__ = ["BowtieError", "Predictor", "enroll", "imagine", "init", "queue_table", "show_table"]
 
-_HOMES = {"enroll": "enrolment", "imagine": "imagination", "Predictor": "prediction", "init": "project"}
+_HOMES = {
+    "enroll": "enrolment",
+    "imagine": "imagination",
+    "Predictor": "prediction",
+    "init": "project",
+    "queue_table": "experiments",
+    "show_table": "experiments",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -12,6 +12,7 @@ import typer
 from typer import Argument, Option
 
 import bowtie
+from bowtie.papers import TABLES
 from pipeline_lib.errors import BowtieError
 
 app = typer.Typer(
@@ -95,6 +96,28 @@ def imagine(
 def init(folder: Path) -> None:
     """Make a DVC project that trains the whole pipeline."""
     print(f"Made {bowtie.init(folder)}. Run `dvc repro` there.")
+
+
+table = typer.Typer(help="Run a table of one of the papers, and print it.", no_args_is_help=True)
+app.add_typer(table, name="table")
+TableName = Annotated[str, Argument(help=f"One of {', '.join(TABLES)}.")]
+
+
+@table.command()
+def queue(
+    name: TableName,
+    settings: Annotated[list[str] | None, Option("-S", help="KEY=VALUE for every row, as in `dvc exp run`.")] = None,
+    rows: Annotated[list[str] | None, Option("--row", help="Only the row with this label.")] = None,
+) -> None:
+    """Queue a DVC experiment for each row."""
+    print(*bowtie.queue_table(name, settings or (), rows or ()), sep="\n")
+    print(f"Queued. Run `dvc queue start`, and then `bowtie table show {name}`.")
+
+
+@table.command()
+def show(name: TableName) -> None:
+    """Print the finished rows beside the published figures, as Markdown."""
+    print(bowtie.show_table(name), end="")
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 import torch.nn.functional as F
 from PIL import Image
-from torch import Tensor, nn
+from torch import Tensor
 
 from bowtie.observer import Observer
 from pipeline_lib.datasets.images import Box, crop
@@ -32,12 +32,8 @@ def blend(glance: Tensor, look: Tensor) -> Tensor:
 
 class Describer:
     def __init__(self, observer: Observer, teacher: Encoder | None, compute: Compute) -> None:
-        """Takes over the networks, and lowers their weights' precision once instead of at every photo."""
-        self.observer, self.teacher, self.compute = observer, teacher, compute
-        for network in (observer, teacher) if teacher else (observer,):
-            for layer in network.to(compute.device).modules():
-                if compute.bfloat16 and isinstance(layer, nn.Linear | nn.Conv2d):
-                    layer.bfloat16()
+        self.observer, self.teacher = compute.lower(observer), compute.lower(teacher) if teacher else None
+        self.compute = compute
 
     def find(self, photo: Image.Image) -> tuple[Box, Tensor]:
         with torch.no_grad(), self.compute.autocast():
@@ -62,6 +58,6 @@ class Describer:
 
         if teacher := self.teacher:
             image = to_unit(crop(photo, box, teacher.backbone.input_px))
-            pooled = self.compute.run(lambda x: teacher.pool(teacher.trunk(x)), torch.stack([image, image.flip(-1)]))
+            pooled = self.compute.run(teacher.pooled, torch.stack([image, image.flip(-1)]))
             features |= {"pooled": pooled[0], "expert": self.compute.run(teacher.embed, pooled)}
         return box, features

@@ -22,7 +22,6 @@ from pipeline_lib.randomness import stream
 from pipeline_lib.recognition.domain import Domain
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.synthesis.bowtie import Bowtie
-from pipeline_lib.synthesis.enrolment import describe_fakes
 from pipeline_lib.training.compute import Compute
 
 MAX_PHOTOS = 20_000
@@ -113,14 +112,14 @@ def describe_shots(model: Model, folder: Path, classes: dict[Path, str], cropped
 
 class _Imaginer:
     def __init__(self, model: Model, compute: Compute) -> None:
-        self.student = model.get_network("student", Encoder).to(compute.device)
+        self.student = compute.lower(model.get_network("student", Encoder))
         self.bowtie, self.compute = model.get_network("bowtie", Bowtie).to(compute.device), compute
 
     def describe(self, photo: Image.Image, box: Box) -> Tensor:
         """The features of generated views. The student was taught to give them in the teacher's space."""
         features = self.compute.run(self.student.describe, crop(photo, box, self.bowtie.config["image_px"])[None])
         anywhere, rng = Views.unknown(0), stream("enroll")
-        return describe_fakes(self.bowtie, self.student, features, _FAKES_PER_PHOTO, anywhere, self.compute, rng)[0]
+        return self.bowtie.describe_fakes(self.student, features, _FAKES_PER_PHOTO, anywhere, self.compute, rng)[0]
 
 
 def decide(model: Model, gallery: Gallery) -> tuple[Settings, Report]:

@@ -5,25 +5,25 @@ import math
 from pathlib import Path
 
 import torch
-import trimesh
 from PIL import Image
 from torch import Tensor
 
 from bowtie.finding import box_around
+from bowtie.glb import to_glb
 from bowtie.photos import PathLike, open_photo
 from pipeline_lib.datasets.images import Box, crop, to_picture
 from pipeline_lib.errors import BowtieError
-from pipeline_lib.evaluation.sheets import sheet_picture
 from pipeline_lib.geometry.cameras import angles_to_rotations, turntable_azimuths_deg
 from pipeline_lib.model import Model
+from pipeline_lib.pictures import sheet_picture
 from pipeline_lib.pixels import to_bytes, to_unit
 from pipeline_lib.randomness import stream
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.reconstruction.network import MeshNetwork
 from pipeline_lib.reconstruction.segmenter import Segmenter
-from pipeline_lib.reconstruction.studio import Studio
+from pipeline_lib.reconstruction.studio import Sitters, Studio
 from pipeline_lib.storage import atomic
-from pipeline_lib.synthesis.bowtie import Bowtie, draw_noise
+from pipeline_lib.synthesis.bowtie import Bowtie
 from pipeline_lib.training.compute import Compute
 
 _FILES = {"view": "view.png", "sheet": "views.png", "turntable": "turntable.gif", "mesh": "mesh.glb"}
@@ -100,14 +100,15 @@ class _Artist:
     def __init__(self, model: Model) -> None:
         self.compute = Compute.pick("float32")
         device = self.compute.device
-        self.teacher, self.student = (model.get_network(name, Encoder).to(device) for name in ("teacher", "student"))
+        trunk = "trunk" if "trunk" in model.parts else "teacher"
+        self.encoder, self.student = (model.get_network(name, Encoder).to(device) for name in (trunk, "student"))
         self.segmenter = model.get_network("segmenter", Segmenter).to(device)
         self.bowtie = model.get_network("bowtie", Bowtie).to(device)
-        self.high_px, self.low_px = self.teacher.backbone.input_px, self.bowtie.config["image_px"]
+        self.high_px, self.low_px = self.encoder.backbone.input_px, self.bowtie.config["image_px"]
 
     def _segment(self, photo: Image.Image, box: Box | None) -> tuple[Tensor, Tensor]:
         """The trunk's tokens and the mask."""
-        tokens = self.compute.run(self.teacher.trunk, to_unit(crop(photo, box, self.high_px)[None]))
+        tokens = self.compute.run(self.encoder.trunk, to_unit(crop(photo, box, self.high_px)[None]))
         return tokens, self.compute.run(self.segmenter, tokens, crop(photo, box, self.low_px)[None])
 
     def find(self, photo: Image.Image) -> Box:
@@ -119,20 +120,13 @@ class _Artist:
         return self.compute.run(self.student.describe, crop(photo, box, self.low_px)[None])
 
     def paint(self, features: Tensor, style: Tensor, rotations: Tensor) -> Tensor:
-        features, noise, style = (x.expand(len(rotations), -1) for x in (features, draw_noise(1, stream(0)), style))
+        noise = self.bowtie.draw_noise(1, stream(0))
+        features, noise, style = (x.expand(len(rotations), -1) for x in (features, noise, style))
         return to_bytes(self.compute.map(self.bowtie.imagine, features, rotations, noise, style))
 
     def sculpt(self, network: MeshNetwork, photo: Image.Image, box: Box) -> bytes:
-        """A GLB file. Its texture is the photo, and the texture flow gives the coordinates."""
+        """A GLB file."""
         tokens, mask = self._segment(photo, box)
-        subject = Studio(network.to(self.compute.device), _SHOWN_PX).reconstruct(
-            torch.tensor([0]), tokens, torch.tensor([box.extent]), crop(photo, box, 2 * _SHOWN_PX)[None], to_bytes(mask)
-        )
-        # In glTF y is up and an object faces +z; trimesh counts v from the bottom.
-        vertices = subject.vertices[0].cpu() * torch.tensor([1, -1, -1])
-        uv = (0.5 + subject.flow[0].cpu() * torch.tensor([0.5, -0.5])).clamp(0.002, 0.998)
-        texture = to_picture(to_bytes(subject.textures[0]))
-        material = trimesh.visual.material.PBRMaterial(baseColorTexture=texture, metallicFactor=0, roughnessFactor=1)
-        visual = trimesh.visual.TextureVisuals(uv=uv.numpy(), material=material)
-        mesh = trimesh.Trimesh(vertices.numpy(), network.sphere.faces.cpu().numpy(), visual=visual, process=False)
-        return trimesh.exchange.gltf.export_glb(trimesh.Scene(mesh), include_normals=True)
+        sitters = Sitters(tokens, torch.tensor([box.extent]), crop(photo, box, 2 * _SHOWN_PX)[None], to_bytes(mask))
+        subject = Studio(network.to(self.compute.device), sitters, _SHOWN_PX).reconstruct(torch.tensor([0]))
+        return to_glb(subject, network.sphere)

@@ -6,7 +6,8 @@ from torch import Tensor
 
 from bowtie.describing import Query
 from bowtie.gallery import Gallery, Settings
-from pipeline_lib.recognition.prototypes import class_means, prototypes
+from pipeline_lib.recognition.prototypes import class_means
+from pipeline_lib.recognition.support import Support
 
 _PRIOR_SCATTER = 0.3
 """A direction is played down once the photos' summed squared deviation along it nears this."""
@@ -36,7 +37,10 @@ class Matcher:
         if settings.teacher_weight:
             kinds = ["expert", "generated"] if settings.synthetic_weight else ["expert"]
             real, *synthetic = (class_means(gallery.features[kind].mean(1), labels)[:, None] for kind in kinds)
-            self._expert = prototypes(real, [(settings.synthetic_weight, features) for features in synthetic])
+            support = Support.of(F.normalize(real, dim=-1))
+            self._expert = (
+                support.joined(synthetic[0], settings.synthetic_weight) if synthetic else support
+            ).prototypes
 
     def _transform(self, features: Tensor) -> Tensor:
         return F.normalize(features @ self._whiten)

@@ -11,6 +11,7 @@ from bowtie.finding import box_around, object_scores
 from pipeline_lib.backbone import Backbone
 from pipeline_lib.datasets.images import Box, crop
 from pipeline_lib.pixels import to_unit
+from pipeline_lib.recognition.transformer import tokenise
 from pipeline_lib.storage import Network
 
 _MARGIN = 0.08
@@ -22,8 +23,7 @@ class Observer(Network):
     def __init__(self, backbone: str, glance_px: int, look_px: int, pretrained: bool = False) -> None:
         super().__init__(backbone=backbone, glance_px=glance_px, look_px=look_px)
         self.glance_px, self.look_px = glance_px, look_px
-        options = {"num_classes": 0, "img_size": look_px, "dynamic_img_size": True}
-        self.backbone = Backbone(backbone, pretrained, look_px, **options)
+        self.backbone = Backbone(backbone, pretrained, look_px, num_classes=0, dynamic_img_size=True)
 
     @classmethod
     def default(cls) -> Self:
@@ -37,7 +37,7 @@ class Observer(Network):
         """The object's box, and the whole photo's unit feature [C], from one glance."""
         net, image = self.backbone.net, to_unit(crop(photo, None, self.glance_px)[None].to(self.device))
         last = net.blocks[-1]
-        tokens = net.blocks[:-1](net.norm_pre(net._pos_embed(net.patch_embed(self.backbone.normalise(image)))))
+        tokens = net.blocks[:-1](tokenise(net, self.backbone.normalise(image)))
         queries, keys, _ = last.attn.qkv(last.norm1(tokens[0])).unflatten(1, (3, last.attn.num_heads, -1)).unbind(1)
         attention = ((queries[:1] * keys).float().sum(-1) * last.attn.scale).softmax(0).mean(1).cpu()
         tokens = net.norm(last(tokens))[0].float().cpu()

@@ -5,6 +5,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 from pipeline_lib.errors import BowtieError
@@ -35,12 +36,7 @@ def init(folder: str | os.PathLike[str]) -> Path:
     this_python = f'PATH={shlex.quote(str(Path(sys.executable).parent))}:"$PATH"'
     graph.write_text(graph.read_text(encoding="utf-8").replace(_OWN_PYTHON, this_python), encoding="utf-8")
 
-    def run(*command: str) -> None:
-        environment = {**os.environ, "DVC_NO_ANALYTICS": "1"}
-        result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
-        if result.returncode:
-            raise BowtieError(f"`{shlex.join(command)}` failed in {folder}: {result.stderr.strip()}")
-
+    run = partial(run_in, folder)
     run("git", "init")
     run(sys.executable, "-m", "dvc", "init")
     shutil.copyfile(template / ".dvc/config", folder / ".dvc/config")
@@ -48,3 +44,12 @@ def init(folder: str | os.PathLike[str]) -> Path:
     # The commit is the tool's own, which also spares a user who has not yet told git who they are.
     run("git", "-c", "user.name=bowtie init", "-c", "user.email=", "commit", "--message", "Start a Bowtie project")
     return folder
+
+
+def run_in(folder: Path, *command: str) -> str:
+    """The command's output."""
+    environment = {**os.environ, "DVC_NO_ANALYTICS": "1"}
+    result = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    if result.returncode:
+        raise BowtieError(f"`{shlex.join(command)}` failed in {folder.absolute()}: {result.stderr.strip()}")
+    return result.stdout

@@ -14,7 +14,7 @@ from torch import Tensor
 from pipeline_lib.errors import BowtieError
 from pipeline_lib.storage import Network, load_header, load_tensors, nest, save_tensors, unnest
 
-FORMAT = 1
+FORMAT = 2
 
 AnyNetwork = TypeVar("AnyNetwork", bound=Network)
 
@@ -59,6 +59,8 @@ class Model:
             raise BowtieError(damaged) from error
         if model._checksum() != checksum:
             raise BowtieError(damaged)
+        if header["format"] == 1:  # its mesh network has layers for a learned texture flow, which nothing reads
+            model.tensors = {key: x for key, x in model.tensors.items() if not key.startswith("mesh/flow_correction.")}
         return model
 
     def _checksum(self) -> str:

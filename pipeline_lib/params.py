@@ -51,11 +51,16 @@ class MeshLosses(Section):
     deformation: NonNegativeFloat
     smoothness: NonNegativeFloat
     assignment: NonNegativeFloat
-    texture: NonNegativeFloat
+    outline: NonNegativeFloat
 
 
 class Hallucination(Section):
     view_range_deg: tuple[float, float]
+    mirror: bool
+
+
+class ClassifierChoice(Section):
+    learner: Literal["shallow", "resnet"]
 
 
 class Selection(Section):
@@ -66,6 +71,13 @@ class Selection(Section):
 
 
 class BowtieRecipe(Section):
+    rule: Literal["prototypes", "neighbours", "linear"]
+    context: bool
+    generator: bool
+    condition: Literal["head", "student", "noise"]
+    shared_head: bool
+    cameras: bool
+    renders: bool
     lambda_reconstruction: NonNegativeFloat
     synthetic_weight: NonNegativeFloat
     n_support: PositiveInt
@@ -100,7 +112,8 @@ class PrepareSize(Section):
 class EncoderSize(Section):
     backbone: str
     input_px: PositiveInt
-    tuned_blocks: PositiveInt
+    tuned_blocks: PositiveInt | Literal["all"]
+    from_scratch: bool
 
 
 class TrunkSize(EncoderSize):
@@ -143,6 +156,7 @@ class SelectSize(Section):
 class JointSchedule(Schedule):
     render_batch_size: NonNegativeInt
     categorical_batch_size: PositiveInt
+    categorical_interval: PositiveInt
 
 
 class BowtieSize(JointSchedule, NetworkSize):
@@ -158,6 +172,7 @@ class JudgesSize(Schedule):
     backbone: str
     input_px: PositiveInt
     fid_network: str
+    dino_network: str
     fid_images: Several
 
 
@@ -193,9 +208,11 @@ class Params(Section):
     precision: Precision
     lambda_cat: NonNegativeFloat
     lambda_id: NonNegativeFloat
+    distillation: bool
     split: Split
     mesh: MeshLosses
     hallucinate: Hallucination
+    classifier: ClassifierChoice
     select: Selection
     bowtie: BowtieRecipe
     budgets: dict[str, Budget]

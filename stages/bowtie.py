@@ -1,7 +1,5 @@
 """Train the generator and the prototypical head together on base classes."""
 
-import torch
-
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.geometry.views import Views
 from pipeline_lib.randomness import seeded
@@ -11,18 +9,18 @@ from pipeline_lib.storage import open_array
 from pipeline_lib.synthesis.bowtie import NOISE_WIDTH, Bowtie
 from pipeline_lib.synthesis.discriminator import Discriminator
 from pipeline_lib.synthesis.pool import Pool
-from pipeline_lib.synthesis.training import BowtieTraining, Objective
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Trainer
+from stages._joint import joint_task
 from stages._stage import Stage, run
 
 
 def main(stage: Stage) -> None:
     params, data = stage.params, Prepared(stage.input("prepare"))
-    size, rows = params.sizes.bowtie, data.fit_classes
-    student = Encoder.load(stage.input("student") / "student.safetensors")
+    size, recipe, compute = params.sizes.bowtie, params.bowtie, Compute.pick(params.precision)
+    rows = data.fit_classes
+    student = compute.lower(Encoder.load(stage.input("student") / "student.safetensors"))
     features = open_array(stage.input("student") / "features.npy")[rows]
-    renders = Renders.load(stage.input("renders") / "renders.safetensors")
     pool = Pool(
         rows,
         data.labels[rows],
@@ -31,21 +29,20 @@ def main(stage: Stage) -> None:
         Views.load(stage.input("cameras") / "views.safetensors")[rows],
         features,
         query_features=features,
-        renders=renders[torch.isin(renders.sources, rows)],
+        renders=Renders.load(stage.input("renders") / "renders.safetensors"),
     )
 
     feature_width, image_px = features.shape[1], data.low.shape[-1]
     with seeded(params.seed, stage.name):
-        bowtie = Bowtie(feature_width, size.width, image_px)
+        bowtie = Bowtie(feature_width, size.width, image_px, recipe.condition, recipe.rule, recipe.context)
         discriminator = Discriminator(
             size.critic_backbone, size.width, image_px, feature_width, NOISE_WIDTH, params.sizes.pretrained
         )
-    objective = Objective(params.lambda_id, params.lambda_cat, params.bowtie)
-    task = BowtieTraining(bowtie, discriminator, student, pool, objective, size)
-    trainer = Trainer(Compute.pick(params.precision), params.seed, stage.checkpoints)
-    trainer.fit(task, stage.name, size.steps, size.learning_rate).to_csv(stage.out / "curves.csv", index=False)
+    task = joint_task(stage, bowtie, discriminator, student, pool, size)
+    Trainer(compute, params.seed, stage.checkpoints).fit(task, stage.name, size.steps, size.learning_rate, stage.out)
     bowtie.save(stage.out / "bowtie.safetensors")
     discriminator.save(stage.out / "discriminator.safetensors")
+    pool.restricted(recipe.cameras, recipe.renders).views.save(stage.out / "views.safetensors")
 
 
 if __name__ == "__main__":

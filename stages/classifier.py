@@ -1,4 +1,4 @@
-"""Train the ranking classifier D on base classes."""
+"""Train the ranking classifier D on base classes, and the ResNet that may learn from D's picks."""
 
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.randomness import seeded
@@ -11,12 +11,12 @@ from stages._stage import Stage, run
 def main(stage: Stage) -> None:
     params = stage.params
     size, data = params.sizes.classifier, Prepared(stage.input("prepare"))
-    with seeded(params.seed, stage.name):
-        task = ClassifierTraining(Classifier(size.width, data.low.shape[-1]), data, size.batch_size)
-
     trainer = Trainer(Compute.pick(params.precision), params.seed, stage.checkpoints)
-    trainer.fit(task, stage.name, size.steps, size.learning_rate).to_csv(stage.out / "curves.csv", index=False)
-    task.classifier.save(stage.out / "classifier.safetensors")
+    for kind in dict.fromkeys(["shallow", params.classifier.learner]):
+        with seeded(params.seed, stage.name):
+            task = ClassifierTraining(Classifier(kind, size.width, data.low.shape[-1]), data, size.batch_size)
+        trainer.fit(task, kind, size.steps, size.learning_rate, stage.out)
+        task.classifier.save(stage.out / f"{kind}.safetensors")
 
 
 if __name__ == "__main__":

@@ -2,17 +2,16 @@
 
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.model import Model
-from pipeline_lib.randomness import shuffled, stream
 from pipeline_lib.recognition.domain import Domain
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.storage import load_header, load_tensors, open_array
-from pipeline_lib.training.compute import Compute
 from stages._stage import Stage, run
-
-DOMAIN_PHOTOS = 1000
 
 
 def main(stage: Stage) -> None:
+    if not stage.params.bowtie.generator:
+        stage.skip("bowtie.generator is false, and a model needs a generator")
+        return
     files = {
         "teacher": stage.input("teacher") / "teacher.safetensors",
         "student": stage.input("student") / "student.safetensors",
@@ -21,16 +20,16 @@ def main(stage: Stage) -> None:
     }
     if not stage.why_skipped("mesh"):
         files["mesh"] = stage.input("mesh") / "mesh.safetensors"
+    trunk = stage.input("trunk") / "encoder.safetensors"
+    if not Encoder.load(trunk).resumable:  # then training changed the tokens that the segmenter and the mesh read
+        files["trunk"] = trunk
     model = Model()
     for name, path in files.items():
         model.put(name, load_header(path), load_tensors(path))
 
-    compute, rng = Compute.pick(stage.params.precision), stream(stage.params.seed, stage.name)
-    data, tokens = Prepared(stage.input("prepare")), open_array(stage.input("trunk") / "tokens.npy")
-    teacher = model.get_network("teacher", Encoder).to(compute.device)
-    base, held = (shuffled(rows, rng)[:DOMAIN_PHOTOS] for rows in (data.fit_classes, data.held_classes))
-    pooled_base, pooled_held = (compute.map(teacher.pool, tokens, rows=rows) for rows in (base, held))
-    model.put("domain", {}, vars(Domain.fit(pooled_base, data.labels[base], pooled_held)))
+    data, pooled = Prepared(stage.input("prepare")), open_array(stage.input("teacher") / "pooled.npy")
+    domain = Domain.fit(pooled[data.fit_classes], data.labels[data.fit_classes], pooled[data.held_classes])
+    model.put("domain", {}, vars(domain))
     model.save(stage.out / "model.bowtie")
 
 

@@ -1,6 +1,6 @@
-"""Train a copy of the bowtie on each trial's shots and picks, and enrol the novel classes."""
+"""Train a copy of the bowtie on each trial's shots and picks, and describe what will stand for the novel classes."""
 
-import json
+import math
 
 import pandas as pd
 import torch
@@ -10,41 +10,42 @@ from pipeline_lib.datasets.prepared import Prepared, run_name
 from pipeline_lib.geometry.views import Views
 from pipeline_lib.randomness import stream
 from pipeline_lib.recognition.encoder import Encoder
+from pipeline_lib.recognition.support import group
 from pipeline_lib.reconstruction.renders import Renders
 from pipeline_lib.storage import open_array, save_tensors
 from pipeline_lib.synthesis.bowtie import Bowtie
 from pipeline_lib.synthesis.discriminator import Discriminator
-from pipeline_lib.synthesis.enrolment import describe_fakes, enrol
 from pipeline_lib.synthesis.pool import Pool
-from pipeline_lib.synthesis.training import BowtieTraining, Objective
+from pipeline_lib.training.augment import plain_copies
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Trainer
+from stages._joint import joint_task
 from stages._stage import Stage, run
 
 
 def main(stage: Stage) -> None:
-    params, data = stage.params, Prepared(stage.input("prepare"))
-    size, compute = params.sizes.finetune, Compute.pick(params.precision)
-    objective = Objective(params.lambda_id, params.lambda_cat, params.bowtie)
+    params, data, base = stage.params, Prepared(stage.input("prepare")), stage.input("bowtie")
+    size, recipe, compute = params.sizes.finetune, params.bowtie, Compute.pick(params.precision)
     trainer = Trainer(compute, params.seed, stage.checkpoints)
-    student = Encoder.load(stage.input("student") / "student.safetensors").to(compute.device)
-    features = open_array(stage.input("student") / "features.npy")
-    masks = open_array(stage.input("masks") / "masks.npy")
-    base_views = Views.load(stage.input("cameras") / "views.safetensors")
+    student = compute.lower(Encoder.load(stage.input("student") / "student.safetensors"))
+    features, masks = (
+        open_array(stage.input("student") / "features.npy"),
+        open_array(stage.input("masks") / "masks.npy"),
+    )
     shot_views = Views.load(stage.input("hallucinate") / "views.safetensors")
     renders = Renders.load(stage.input("hallucinate") / "renders.safetensors")
-    picks = pd.read_parquet(stage.input("select") / "picks.parquet")
-    choices = json.loads((stage.input("weigh") / "weights.json").read_text())
-    strengths = json.loads((stage.input("weigh") / "strengths.json").read_text())
+    all_picks = pd.read_parquet(stage.input("select") / "picks.parquet")
 
     for trial, k in tqdm(data.trained_runs, stage.name, mininterval=2):
         shots, name = data.shots(trial, k), run_name(trial, k)
-        rows, n_way = shots.flatten(), len(shots)
-        picked = renders[torch.tensor(picks.render[(picks.trial == trial) & (picks.k == k)].tolist()).long()]
+        rows, n_way, rng = shots.flatten(), len(shots), stream(params.seed, stage.name, name)
+        count = math.ceil(params.sizes.weigh.fakes_per_shot / k)  # more shots need fewer pictures of each
+        copies = compute.map(student.describe, plain_copies(data.low[rows], count, rng))
+        picks = all_picks[(all_picks.trial == trial) & (all_picks.k == k)]
         synthetic = {}
-        if len(picked):
-            synthetic["rendered"] = compute.map(student.describe, picked.images).unflatten(0, (n_way, -1))
-        mirrored = compute.map(student.describe, data.low[rows].flip(-1))
+        for branch, chosen in picks.groupby("branch") if recipe.renders else ():
+            described = compute.map(student.describe, renders.images[chosen.render.tolist()])
+            synthetic[branch] = group(described, torch.tensor(chosen.way.tolist()), n_way)
         pool = Pool(
             rows,
             data.labels[rows],
@@ -52,22 +53,22 @@ def main(stage: Stage) -> None:
             masks[rows],
             shot_views[rows],
             features[rows],
-            query_features=mirrored,
-            renders=picked,
+            query_features=copies[::count],
+            renders=renders[torch.tensor(picks.render.tolist()).long()],
             support_renders=list(synthetic.values()),
         )
 
-        bowtie = Bowtie.load(stage.input("bowtie") / "bowtie.safetensors")
-        discriminator = Discriminator.load(stage.input("bowtie") / "discriminator.safetensors")
-        task = BowtieTraining(bowtie, discriminator, student, pool, objective, size)
+        bowtie = Bowtie.load(base / "bowtie.safetensors")
+        task = joint_task(stage, bowtie, Discriminator.load(base / "discriminator.safetensors"), student, pool, size)
         trainer.fit(task, name, size.steps, size.learning_rate)
         bowtie.save(stage.out / f"{name}.safetensors")
 
-        rng, count = stream(params.seed, stage.name, name), params.sizes.weigh.fakes_per_shot
-        fakes = describe_fakes(bowtie, student, pool.features, count, base_views, compute, rng)
-        synthetic["generated"] = fakes.reshape(n_way, k * count, -1)
-        enrolled = enrol(bowtie, features[shots], synthetic, choices[str(k)]["weights"], strengths, compute)
-        save_tensors(stage.out / f"{name}_prototypes.safetensors", enrolled)
+        if recipe.generator:
+            views = Views.load(base / "views.safetensors")
+            fakes = bowtie.describe_fakes(student, pool.features, count, views, compute, rng)
+            synthetic["generated"] = fakes.reshape(n_way, k * count, -1)
+        synthetic["copy"] = copies.unflatten(0, (n_way, -1))
+        save_tensors(stage.out / f"{name}_support.safetensors", synthetic)
 
 
 if __name__ == "__main__":

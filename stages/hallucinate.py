@@ -1,52 +1,54 @@
-"""Render each shot from new viewpoints and in the poses of base photos."""
+"""Render each shot from new viewpoints and in the poses of base photos. Validation photos rehearse the same."""
 
 import pandas as pd
 import torch
-from tqdm import tqdm
+from torch import Tensor
 
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.geometry.views import Views
-from pipeline_lib.randomness import sample, shuffled, stream
+from pipeline_lib.randomness import shuffled, stream
 from pipeline_lib.reconstruction.hallucination import Poses, new_poses, new_views
-from pipeline_lib.reconstruction.network import MeshNetwork
 from pipeline_lib.reconstruction.renders import Renders
-from pipeline_lib.reconstruction.studio import Studio
-from pipeline_lib.storage import open_array
-from pipeline_lib.training.compute import Compute
+from pipeline_lib.storage import save_tensors
+from pipeline_lib.training.compute import batches
 from stages._stage import Stage, run
+from stages._studio import open_studio
+
+REHEARSED_RENDERS = 4
+COLUMNS = ["row", "branch", "shape_row"]
 
 
 def main(stage: Stage) -> None:
     params, data = stage.params, Prepared(stage.input("prepare"))
-    views, renders, table = Views.unknown(len(data.photos)), [], []
+    views, size_px = Views.unknown(len(data.photos)), data.low.shape[-1]
+    renders, table, rehearsed = Renders.none(size_px), pd.DataFrame(columns=COLUMNS), {}
     if reason := stage.why_skipped("mesh"):
         stage.skip(reason)
-        renders.append(Renders.none(data.low.shape[-1]))
     else:
-        size = params.sizes.hallucinate
-        tokens, masks = (
-            open_array(stage.input("trunk") / "tokens.npy"),
-            open_array(stage.input("masks") / "masks.npy"),
-        )
-        network = MeshNetwork.load(stage.input("mesh") / "mesh.safetensors").to(Compute.pick("float32").device)
-        studio = Studio(network, data.low.shape[-1])
-        pose_rows = shuffled(data.base_train, stream(params.seed, stage.name))[: size.base_poses]
-        poses = Poses.of(network, pose_rows, tokens, data.extents)
+        size, rules, studio = params.sizes.hallucinate, params.hallucinate, open_studio(stage, data, size_px)
+        poses = Poses.of(studio, shuffled(data.fit_classes, stream(params.seed, stage.name))[: size.base_poses])
 
-        # A photo's renders depend on it alone, so trials that share a shot share them.
-        shots = torch.cat([data.shots(trial, k).flatten() for trial, k in data.trained_runs]).unique()
-        for row in tqdm(shots.tolist(), stage.name, mininterval=2):
-            rng = stream(params.seed, stage.name, row)
-            shot = studio.reconstruct(torch.tensor([row]), tokens, data.extents, data.high, masks)
-            chosen = sample(torch.arange(len(pose_rows)), size.poses, rng)
-            views.record(shot.rows, shot.rotations.cpu())
-            renders.append(new_views(studio, shot, size.views, params.hallucinate.view_range_deg, rng))
-            renders.append(new_poses(studio, shot, poses, chosen))
-            table += [(row, "view", row)] * size.views + [(row, "pose", x) for x in pose_rows[chosen].tolist()]
+        def hallucinate(photos: Tensor, n_views: int, n_poses: int, label: str) -> tuple[Renders, pd.DataFrame]:
+            parts, records, rng = [], [], stream(params.seed, stage.name, label)
+            for rows in batches(photos, label, size=8):
+                shots = studio.reconstruct(rows)
+                chosen = torch.randint(len(poses.rows), (len(rows), n_poses), generator=rng)
+                views.record(rows, shots.cameras.rotations.cpu())
+                turned = new_views(studio, shots, n_views, rules.view_range_deg, rules.mirror, rng)
+                posed, shapes = new_poses(studio, shots, poses, chosen), poses.rows[chosen.flatten()].tolist()
+                parts += [turned, posed]
+                records += [(row, "view", row) for row in turned.sources.tolist()]
+                records += [(row, "pose", shape) for row, shape in zip(posed.sources.tolist(), shapes, strict=True)]
+            return Renders.join(parts), pd.DataFrame(records, columns=COLUMNS)
 
-    Renders.join(renders).save(stage.out / "renders.safetensors")
+        renders, table = hallucinate(data.trained_shots, size.views, size.poses, "shots")
+        rehearsal, kinds = hallucinate(data.rehearsal_shots, REHEARSED_RENDERS, REHEARSED_RENDERS, "rehearsal")
+        rehearsed = {branch: rehearsal.images[rows.tolist()] for branch, rows in kinds.groupby("branch").groups.items()}
+
+    renders.save(stage.out / "renders.safetensors")
     views.save(stage.out / "views.safetensors")
-    pd.DataFrame(table, columns=["row", "branch", "shape_row"]).to_parquet(stage.out / "candidates.parquet")
+    table.to_parquet(stage.out / "candidates.parquet")
+    save_tensors(stage.out / "rehearsal.safetensors", rehearsed)
 
 
 if __name__ == "__main__":

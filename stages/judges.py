@@ -1,21 +1,25 @@
-"""Fit the class and view judges, and take real photos' features for FID. Only `evaluate` reads these."""
+"""Fit the class and view judges, and take real photos' features for FID. Only `score_synthesis` reads these."""
 
 import json
 from typing import Any
 
 import torch
 
+from pipeline_lib.birds.album import true_rotations
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation.inception import FidNetwork
-from pipeline_lib.evaluation.judges import Judges, ViewJudgeTraining, view_errors
+from pipeline_lib.evaluation.judges import Evidence, Judges, ViewJudgeTraining, view_errors
+from pipeline_lib.evaluation.synthesis import nearest_distance, pair_distance
 from pipeline_lib.geometry.cameras import rotations_to_azimuths_deg
 from pipeline_lib.geometry.sfm import Structure, fit_cameras, has_enough_points
 from pipeline_lib.randomness import seeded, shuffled, stream
-from pipeline_lib.recognition.prototypes import accuracy, dense
+from pipeline_lib.recognition.prototypes import Roster, accuracy, dense
 from pipeline_lib.storage import nest, save_tensors
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Trainer
 from stages._stage import Stage, run
+
+DINO_PX = 112
 
 
 def main(stage: Stage) -> None:
@@ -23,38 +27,60 @@ def main(stage: Stage) -> None:
     size, compute, rng = params.sizes.judges, Compute.pick(params.precision), stream(params.seed, stage.name)
     with seeded(params.seed, stage.name):
         judges = Judges(size.backbone, size.input_px, int(data.classes.novel.sum()), params.sizes.pretrained)
-        fid_network = FidNetwork(size.fid_network, params.sizes.pretrained).to(compute.device)
-    judges.to(compute.device)
+        inception = FidNetwork(size.fid_network, None, params.sizes.pretrained)
+        dino = FidNetwork(size.dino_network, DINO_PX, params.sizes.pretrained)
 
-    seen = judges.examine(data.low, compute, "judges")
+    seen = judges.to(compute.device).examine(data.low, compute, "judges")
     base, novel = data.base_train, data.novel_test
     judges.learn_classes(seen[base], data.labels[base], seen[novel], data.labels[novel])
-    scores = judges.class_scores(seen[data.novel_train])
-    record: dict[str, Any] = {
-        "class_accuracy": accuracy(scores, dense(data.labels[data.novel_train])),
-        "view": None,
+    pairs = Roster(data.labels[data.novel_train]).shuffled(rng)
+    record = {
+        "class_accuracy": accuracy(judges.class_scores(seen[data.novel_train]), dense(data.labels[data.novel_train])),
+        "nearest_training_photo": nearest_distance(seen.pooled[data.base_test], seen.pooled[base]),
+        "diversity": pair_distance(*seen.pooled[data.novel_train[pairs[:, :2]]].unbind(1)),
+        "view": None if stage.why_skipped("cameras") else teach_views(stage, data, judges, seen, compute),
     }
 
-    if not stage.why_skipped("cameras"):
-        structure = Structure.load(stage.input("cameras") / "structure.safetensors")
-        azimuths = rotations_to_azimuths_deg(structure.cameras.rotations)
-        task = ViewJudgeTraining(judges, seen[structure.rows], azimuths, size.batch_size)
-        Trainer(compute, params.seed, stage.checkpoints).fit(task, "view judge", size.steps, size.learning_rate)
-        rows = torch.cat([data.base_test, data.novel_test])
-        rows = rows[has_enough_points(data.keypoints[rows])]
-        if len(rows):
-            cameras = fit_cameras(structure.shape, data.keypoints[rows], data.keypoint_symmetry()[1]).cameras
-            record["view"] = view_errors(judges.azimuths_deg(seen[rows]), rotations_to_azimuths_deg(cameras.rotations))
-
-    count = min(size.fid_images, len(data.base_test), len(data.base_train))
-    train, test = (shuffled(rows, rng)[:count] for rows in (data.base_train, data.base_test))
-    reals = nest("train", fid_network.measure(data.low[train], compute, "training photos") | {"rows": train})
-    reals |= nest("test", fid_network.measure(data.low[test], compute, "test photos"))
+    count = min(size.fid_images, len(data.base_test), len(base))
+    samples = {"train": shuffled(base, rng)[:count], "test": shuffled(data.base_test, rng)[:count]}
+    reals = {"train/rows": samples["train"], "training": seen.pooled[base].half()}
+    for name, rows in samples.items():
+        reals[f"dino/{name}"] = dino.to(compute.device).measure(data.low[rows[: count // 2 + 1]], compute, name)[
+            "features"
+        ]
+    for k in data.shot_counts:
+        samples[f"shots_k{k}"] = data.shots(0, k).flatten()
+        samples[f"others_k{k}"] = torch.tensor(
+            data.photos.iloc[novel.numpy()].groupby("label").head(k).index.to_numpy()
+        )
+    for name, rows in samples.items():
+        reals |= nest(name, inception.to(compute.device).measure(data.low[rows], compute, name))
 
     save_tensors(stage.out / "reals.safetensors", reals)
-    judges.save(stage.out / "judges.safetensors")
-    fid_network.save(stage.out / "fid_network.safetensors")
+    for name, network in {"judges": judges, "fid": inception, "dino": dino}.items():
+        network.save(stage.out / f"{name}.safetensors")
     (stage.out / "record.json").write_text(json.dumps(record))
+
+
+def teach_views(
+    stage: Stage, data: Prepared, judges: Judges, seen: Evidence, compute: Compute
+) -> dict[str, Any] | None:
+    """Train the view judge, and score it on test photos. Its angles are the true ones wherever those are known."""
+    structure = Structure.load(stage.input("cameras") / "structure.safetensors")
+    true, size = true_rotations(stage.input("source"), data.photos), stage.params.sizes.judges
+    azimuths = rotations_to_azimuths_deg(structure.cameras.rotations if true is None else true[structure.rows])
+    task = ViewJudgeTraining(judges, seen[structure.rows], azimuths, size.batch_size)
+    Trainer(compute, stage.params.seed, stage.checkpoints).fit(task, "view judge", size.steps, size.learning_rate)
+
+    rows = torch.cat([data.base_test, data.novel_test])
+    rows = rows[has_enough_points(data.keypoints[rows])]
+    if not len(rows):
+        return None
+    fitted = fit_cameras(structure.shape, data.keypoints[rows], data.keypoint_symmetry()[1]).cameras.rotations
+    errors = view_errors(
+        judges.azimuths_deg(seen[rows]), rotations_to_azimuths_deg(fitted if true is None else true[rows])
+    )
+    return errors | {"angles": "fitted to keypoints" if true is None else "true"}
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def main(stage: Stage) -> None:
 
     task = MeshTraining(network, data, tokens, masks, structure, params.mesh, size.batch_size)
     trainer = Trainer(Compute.pick("float32"), params.seed, stage.checkpoints)
-    trainer.fit(task, stage.name, size.steps, size.learning_rate).to_csv(stage.out / "curves.csv", index=False)
+    trainer.fit(task, stage.name, size.steps, size.learning_rate, stage.out)
     network.save(stage.out / "mesh.safetensors")
 
 

@@ -1,16 +1,12 @@
 """Render base training photos from all round, to show the generator angles that photos lack."""
 
-import torch
-
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.geometry.views import random_rotations
 from pipeline_lib.randomness import stream
-from pipeline_lib.reconstruction.network import MeshNetwork
 from pipeline_lib.reconstruction.renders import Renders
-from pipeline_lib.reconstruction.studio import Studio
-from pipeline_lib.storage import open_array
-from pipeline_lib.training.compute import Compute, batches
+from pipeline_lib.training.compute import batches
 from stages._stage import Stage, run
+from stages._studio import open_studio
 
 
 def main(stage: Stage) -> None:
@@ -20,20 +16,12 @@ def main(stage: Stage) -> None:
         stage.skip(reason)
         Renders.none(size_px).save(path)
         return
-    tokens, masks = (
-        open_array(stage.input("trunk") / "tokens.npy"),
-        open_array(stage.input("masks") / "masks.npy"),
-    )
-    studio = Studio(
-        MeshNetwork.load(stage.input("mesh") / "mesh.safetensors").to(Compute.pick("float32").device), size_px
-    )
-    rng, per_photo = stream(stage.params.seed, stage.name), stage.params.sizes.renders.views_per_photo
+    studio, rng = open_studio(stage, data, size_px), stream(stage.params.seed, stage.name)
 
     renders = []
-    for rows in batches(data.base_train, stage.name, size=16):
-        subjects = studio.reconstruct(rows, tokens, data.extents, data.high, masks)
-        repeated = subjects[torch.arange(len(rows)).repeat_interleave(per_photo)]
-        renders.append(studio.render(repeated, random_rotations(len(repeated.rows), rng)))
+    for rows in batches(data.fit_classes, stage.name):
+        subjects = studio.reconstruct(rows).repeated(stage.params.sizes.renders.views_per_photo)
+        renders.append(studio.render(subjects, random_rotations(len(subjects.rows), rng)))
     Renders.join(renders).save(path)
 
 

@@ -1,9 +1,8 @@
 """Write the results, pictures and loss curves as one HTML page."""
 
-import json
-
 import pandas as pd
 
+from pipeline_lib.evaluation.details import read_details
 from pipeline_lib.evaluation.report import render_report
 from stages._stage import Stage, run
 
@@ -11,7 +10,7 @@ from stages._stage import Stage, run
 def main(stage: Stage) -> None:
     trained = [name for name in ("teacher", "student", "mesh", "classifier", "bowtie") if not stage.why_skipped(name)]
     curves = {name: pd.read_csv(stage.input(name) / "curves.csv") for name in trained}
-    details = json.loads((stage.input("evaluate") / "details.json").read_text())
+    details = read_details(stage.input("evaluate"))
     page = render_report(details, stage.input("evaluate") / "pictures", curves)
     (stage.out / "index.html").write_text(page, encoding="utf-8")
 

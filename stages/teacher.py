@@ -1,8 +1,10 @@
 """Train the high-resolution network on base classes."""
 
+import numpy as np
+
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.recognition.encoder import Encoder
-from pipeline_lib.recognition.teacher import TeacherTraining
+from pipeline_lib.recognition.tuning import Classification
 from pipeline_lib.storage import open_array
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Trainer
@@ -10,14 +12,14 @@ from stages._stage import Stage, run
 
 
 def main(stage: Stage) -> None:
-    params, trunk = stage.params, stage.input("trunk")
-    size = params.sizes.teacher
+    params, data, trunk = stage.params, Prepared(stage.input("prepare")), stage.input("trunk")
+    size, compute = params.sizes.teacher, Compute.pick(params.precision)
     teacher = Encoder.load(trunk / "encoder.safetensors")
-    tokens, frozen = open_array(trunk / "tokens.npy"), open_array(trunk / "frozen.npy")
-    task = TeacherTraining(teacher, Prepared(stage.input("prepare")), tokens, frozen, size.batch_size)
+    inputs = open_array(trunk / "tokens.npy") if teacher.resumable else data.high
+    task = Classification(teacher, data, inputs, open_array(trunk / "frozen.npy"), size.batch_size)
 
-    trainer = Trainer(Compute.pick(params.precision), params.seed, stage.checkpoints)
-    trainer.fit(task, stage.name, size.steps, size.learning_rate).to_csv(stage.out / "curves.csv", index=False)
+    Trainer(compute, params.seed, stage.checkpoints).fit(task, stage.name, size.steps, size.learning_rate, stage.out)
+    np.save(stage.out / "pooled.npy", task.finish(compute).numpy())
     teacher.save(stage.out / "teacher.safetensors")
 
 

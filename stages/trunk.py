@@ -1,13 +1,12 @@
 """Run the frozen backbone over every photo, once."""
 
-import torch
+import numpy as np
 
 from pipeline_lib.datasets.prepared import Prepared
-from pipeline_lib.pixels import to_unit
 from pipeline_lib.randomness import seeded
+from pipeline_lib.recognition.cache import cache_tokens
 from pipeline_lib.recognition.encoder import Encoder
-from pipeline_lib.storage import create_array
-from pipeline_lib.training.compute import Compute, batches
+from pipeline_lib.training.compute import Compute
 from stages._stage import Stage, run
 
 
@@ -16,14 +15,11 @@ def main(stage: Stage) -> None:
     size, compute = params.sizes.trunk, Compute.pick(params.precision)
     photos = Prepared(stage.input("prepare")).high
     with seeded(params.seed, stage.name):
-        encoder = Encoder.create(size, size.feature_width, params.sizes.pretrained).to(compute.device)
+        encoder = Encoder.create(size, size.feature_width, params.sizes.pretrained)
 
-    length, width = encoder.token_shape
-    tokens = create_array(stage.out / "tokens.npy", (len(photos), length, width), "float16")
-    frozen = create_array(stage.out / "frozen.npy", (len(photos), width), "float32")
-    for rows in batches(torch.arange(len(photos)), stage.name, size=16):
-        tokens[rows] = compute.run(encoder.trunk, to_unit(photos[rows])).half()
-        frozen[rows] = compute.run(encoder.pool, tokens[rows])
+    tokens = cache_tokens(encoder, photos, stage.out / "tokens.npy", compute)
+    frozen = compute.map(compute.lower(encoder).pool_cached, tokens if encoder.resumable else photos, label="frozen")
+    np.save(stage.out / "frozen.npy", frozen.numpy())
     encoder.save(stage.out / "encoder.safetensors")
 
 

@@ -1,6 +1,7 @@
-"""Choose, on the validation classes, how much the head and synthetic images count."""
+"""Choose, on the validation classes, how much the head and each kind of synthetic image count."""
 
 import json
+from dataclasses import asdict
 
 import torch
 
@@ -8,37 +9,47 @@ from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.geometry.views import Views
 from pipeline_lib.randomness import stream
 from pipeline_lib.recognition.encoder import Encoder
-from pipeline_lib.reconstruction.renders import Renders
-from pipeline_lib.storage import open_array
+from pipeline_lib.recognition.enrolment import Rehearsal
+from pipeline_lib.recognition.prototypes import dense
+from pipeline_lib.storage import load_tensors, open_array
 from pipeline_lib.synthesis.bowtie import Bowtie
-from pipeline_lib.synthesis.enrolment import choose_strength, choose_weights, describe_fakes, temper
+from pipeline_lib.training.augment import plain_copies
 from pipeline_lib.training.compute import Compute
 from stages._stage import Stage, run
 
 
 def main(stage: Stage) -> None:
-    params, data = stage.params, Prepared(stage.input("prepare"))
+    params, data, recipe = stage.params, Prepared(stage.input("prepare")), stage.params.bowtie
     size, compute, rng = params.sizes.weigh, Compute.pick(params.precision), stream(params.seed, stage.name)
-    student = Encoder.load(stage.input("student") / "student.safetensors").to(compute.device)
+    student = compute.lower(Encoder.load(stage.input("student") / "student.safetensors"))
     bowtie = Bowtie.load(stage.input("bowtie") / "bowtie.safetensors").to(compute.device)
-    views = Views.load(stage.input("cameras") / "views.safetensors")
-    renders = Renders.load(stage.input("renders") / "renders.safetensors")
+    features, rows = open_array(stage.input("student") / "features.npy"), data.rehearsal_shots
 
-    rows = data.held_classes
-    real = open_array(stage.input("student") / "features.npy")[rows]
-    synthetic = {"generated": describe_fakes(bowtie, student, real, size.fakes_per_shot, views, compute, rng)}
-    if len(renders):
-        rendered = compute.map(student.describe, renders.images[torch.isin(renders.sources, rows)], label="renders")
-        synthetic["rendered"] = rendered.unflatten(0, (len(rows), -1))
+    pictures = {"copy": plain_copies(data.low[rows], size.fakes_per_shot, rng)}
+    if recipe.synthetic_weight and recipe.renders:
+        pictures |= load_tensors(stage.input("hallucinate") / "rehearsal.safetensors")
+    synthetic = {
+        kind: compute.map(student.describe, images, label=kind).unflatten(0, (len(rows), -1))
+        for kind, images in pictures.items()
+    }
+    copies = {"copy": synthetic.pop("copy")}
+    if recipe.synthetic_weight and recipe.generator:
+        views = Views.load(stage.input("bowtie") / "views.safetensors")
+        synthetic["generated"] = bowtie.describe_fakes(
+            student, features[rows], size.fakes_per_shot, views, compute, rng
+        )
 
-    heads = {"head": bowtie.head, "control": bowtie.control}
-    strengths = {name: choose_strength(head, real, data.labels[rows], compute) for name, head in heads.items()}
-    (stage.out / "strengths.json").write_text(json.dumps(strengths))
-
-    real = temper(bowtie.head, real, strengths["head"], compute)
-    synthetic = {kind: temper(bowtie.head, x, strengths["head"], compute) for kind, x in synthetic.items()}
-    choices = {k: choose_weights(real, synthetic, data.labels[rows], k, size.draws, rng) for k in data.shot_counts}
-    (stage.out / "weights.json").write_text(json.dumps({k: choice._asdict() for k, choice in choices.items()}))
+    held, bowtie = data.held_classes, bowtie.cpu()
+    recognisers = {
+        "bowtie": (bowtie.head, synthetic),
+        "control": (bowtie.control, {}),
+        "augmented": (bowtie.control, copies),
+    }
+    choices, shots = {}, torch.searchsorted(held, rows)
+    for k in data.shot_counts:
+        rehearsal = Rehearsal.draw(features[held], dense(data.labels[held]), shots, k, size.draws, rng)
+        choices[k] = {name: asdict(rehearsal.choose(*recogniser)) for name, recogniser in recognisers.items()}
+    (stage.out / "enrolments.json").write_text(json.dumps(choices, indent=1))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """The whole graph, through DVC itself."""
 
+import csv
 import json
 import os
 import re
@@ -18,7 +19,8 @@ ENVIRONMENT = {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "HF_HUB_OFFLINE": "1",
 }
-AFTER_BOWTIE = {"bowtie", "weigh", "finetune", "evaluate", "export", "report"}
+AFTER_BOWTIE = {"bowtie", "weigh", "finetune", "score_recognition", "score_synthesis", "evaluate", "export", "report"}
+FIVE = "fbnet-lambda-lambda-cat-5"
 
 
 def shell(folder, *command, check=True):
@@ -53,11 +55,27 @@ def test_repro_then_experiment(tmp_path, finished):
     commit(project)
     assert not re.search(r"\.(png|jpg|npy|safetensors)$", shell(project, "git", "ls-files"), re.MULTILINE)
 
-    assert stages_run(shell(project, "dvc", "exp", "run", "-S", "lambda_cat=5", "-n", "five")) == AFTER_BOWTIE
-    assert re.search(r"five.*,5(\.0)?,", shell(project, "dvc", "exp", "show", "--csv"))
+    assert stages_run(shell(project, "dvc", "exp", "run", "-S", "lambda_cat=5", "-n", FIVE)) == AFTER_BOWTIE
+    assert re.search(rf"{FIVE}.*,5(\.0)?,", shell(project, "dvc", "exp", "show", "--csv"))
+    fid = json.loads((project / "metrics/summary.json").read_text())["fid_base"]
+    table = shell(project, "bowtie", "table", "show", "fbnet-lambda")
+    assert re.search(rf"lambda_cat 5 .* \[73.09\] .* {fid:.1f} ", table) and "lambda_cat 0 | not run [68.84]" in table
     commit(project)
     assert json.loads(shell(project, "dvc", "metrics", "diff", "--json", "HEAD~", "HEAD"))["metrics/summary.json"]
     assert "turntables.png" in shell(project, "dvc", "plots", "show", "--json")
+
+
+def test_a_table_queues_its_rows_with_their_overrides(tmp_path):
+    project = new_repository(tmp_path)
+    rows = ["--row", "proto, resnet-10", "--row", "FBNet ResNet-50"]
+    shell(project, "bowtie", "table", "queue", "fbnet-3", "-S", "seed=3", *rows)
+    queued = {
+        row["Experiment"]: row for row in csv.DictReader(shell(project, "dvc", "exp", "show", "--csv").split("\n"))
+    }
+    keys = ("seed", "budgets.test.student.backbone", "bowtie.generator")
+    assert [queued["fbnet-3-proto-resnet-10"][key] for key in keys] == ["3", "fbnet/resnet10", "False"]
+    assert [queued["fbnet-3-fbnet-resnet-50"][key] for key in keys] == ["3", "fbnet/resnet50", "True"]
+    assert shell(project, "git", "status", "--porcelain") == ""
 
 
 def test_an_experiment_in_a_temporary_workspace_runs_its_own_copy(tmp_path):

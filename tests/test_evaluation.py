@@ -1,4 +1,5 @@
 import json
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -6,14 +7,17 @@ import pytest
 import torch
 from scipy import linalg, stats
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
+from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics_to_metric
 from torch_fidelity.metric_isc import isc_features_to_metric
 from torch_fidelity.metric_kid import kid_features_to_metric
 
-from pipeline_lib.evaluation.accuracy import estimate
+from pipeline_lib.evaluation.accuracy import estimate, few_way_accuracy
 from pipeline_lib.evaluation.distributions import frechet_distance, inception_score, kernel_distance
 from pipeline_lib.evaluation.inception import STANDARD, FidNetwork
 from pipeline_lib.evaluation.judges import view_errors
 from pipeline_lib.evaluation.report import render_report
+from pipeline_lib.evaluation.synthesis import nearest_distance
+from pipeline_lib.evaluation.truth import psnr
 from pipeline_lib.training.compute import Compute
 
 
@@ -34,7 +38,9 @@ def test_fid_of_a_shifted_copy_with_fewer_images_than_dimensions(rng):
     assert frechet_distance(features, features + 0.1) == pytest.approx(300 * 0.1**2)
 
 
-def test_kid_and_is_agree_with_torch_fidelity(sets, rng):
+def test_fid_kid_and_is_agree_with_torch_fidelity(sets, rng):
+    fid = fid_statistics_to_metric(*map(fid_features_to_statistics, sets), verbose=False)
+    assert frechet_distance(*sets) == pytest.approx(fid["frechet_inception_distance"])
     kid = kid_features_to_metric(*sets, kid_subsets=1, kid_subset_size=60, verbose=False)
     assert kernel_distance(*sets) == pytest.approx(kid["kernel_inception_distance_mean"])
     assert inception_score(sets[1], rng, splits=1) == pytest.approx(
@@ -62,6 +68,36 @@ def test_intervals_agree_with_scipy():
     assert (found["mean"] - found["ci95"], found["mean"] + found["ci95"]) == pytest.approx(interval)
 
 
+def test_five_way_accuracy_agrees_with_trying_every_choice(rng):
+    scores, labels = torch.randn(40, 8), torch.arange(40) % 8
+    hits = [
+        scores[row, list(ways)].max() == scores[row, label]
+        for row, label in enumerate(labels)
+        for ways in combinations(range(8), 5)
+        if label in ways
+    ]
+    assert few_way_accuracy(scores, labels, 5) == pytest.approx(100 * np.mean(hits))
+
+
+def test_predictions_add_up_to_the_accuracies(finished):
+    predictions = pd.read_parquet(finished.data / "evaluate/predictions.parquet")
+    trials = pd.read_parquet(finished.data / "evaluate/trials.parquet").set_index(["trial", "k"])
+    assert {"top1", "frozen_top1", "augmented_top1", "top1_64px", "selected_top1"} < set(predictions.measure)
+    for (measure, trial, k), rows in predictions.groupby(["measure", "trial", "k"]):
+        assert 100 * (rows.label == rows.predicted).mean() == pytest.approx(trials[measure][trial, k])
+    assert all(row.label in row.path for row in predictions.itertuples())
+
+
+def test_psnr_counts_the_mask_alone():
+    images, masks = torch.zeros(2, 3, 4, 4, dtype=torch.uint8), torch.zeros(2, 1, 4, 4, dtype=torch.uint8)
+    masks[..., :2] = 255
+    assert psnr(images, torch.where(masks > 0, 51, 255).expand_as(images), masks) == pytest.approx(20 * np.log10(5))
+
+
+def test_copies_of_training_photos_show(sets):
+    assert nearest_distance(sets[0][:9].float(), sets[0]) < 1e-6 < 0.05 < nearest_distance(sets[1].float(), sets[0])
+
+
 def test_view_errors_wrap_round_the_circle():
     errors = view_errors(torch.tensor([5.0, 350, 150]), torch.tensor([355.0, 0, 180]))
     assert errors["sectors"] == [
@@ -75,4 +111,4 @@ def test_text_stays_text_in_the_report(finished):
     details["protocol"]["dataset"] = '<b>&"x'
     curves = {name: pd.read_csv(finished.data / name / "curves.csv") for name in ("mesh", "bowtie")}
     page = render_report(details, finished.data / "evaluate/pictures", curves)
-    assert "&lt;b&gt;&amp;&#34;x" in page and page.count("data:image/png") == 6
+    assert "&lt;b&gt;&amp;&#34;x" in page and page.count("data:image/png") == 7

@@ -51,5 +51,5 @@ def test_every_stage_file_is_in_the_graph():
     assert {path.stem for path in (ROOT / "stages").glob("[a-z]*.py")} == set(GRAPH)
 
 
-def test_only_evaluate_reads_the_judges():
-    assert [name for name, stage in GRAPH.items() if "data/judges" in stage["deps"]] == ["evaluate"]
+def test_only_one_score_reads_the_judges():
+    assert [name for name, stage in GRAPH.items() if "data/judges" in stage["deps"]] == ["score_synthesis"]

@@ -9,13 +9,12 @@ from pipeline_lib.datasets.prepared import Prepared, run_name
 from pipeline_lib.reconstruction.renders import Renders
 from tests.project import GRAPH, make_project, run_stages
 
-TRAINING = [name for name in GRAPH if name not in ("judges", "evaluate", "report")]
+TRAINING = [name for name in GRAPH if not name.startswith(("judges", "score", "evaluate", "report"))]
 SHARED = [
     "trunk/encoder.safetensors",
     "masks/segmenter.safetensors",
-    *(f"{stage}/*" for stage in ("teacher", "cameras", "mesh", "renders", "classifier", "bowtie", "weigh", "export")),
-    "student/student.safetensors",
-    "student/curves.csv",
+    *(f"{stage}/*" for stage in ("cameras", "mesh", "renders", "classifier", "bowtie", "weigh", "export")),
+    *(f"{stage}/{file}" for stage in ("teacher", "student") for file in (f"{stage}.safetensors", "curves.csv")),
 ]
 
 
@@ -38,7 +37,7 @@ def used_by_trial(data, trial, k):
         "picks": pd.read_parquet(data / "select/picks.parquet").query("trial == @trial and k == @k").to_csv(),
         "classifier": (data / f"select/{name}.safetensors").read_bytes(),
         "bowtie": (data / f"finetune/{name}.safetensors").read_bytes(),
-        "prototypes": (data / f"finetune/{name}_prototypes.safetensors").read_bytes(),
+        "support": (data / f"finetune/{name}_support.safetensors").read_bytes(),
     }
 
 

@@ -10,14 +10,33 @@ from pipeline_lib.errors import BowtieError
 from pipeline_lib.recognition.domain import Domain
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.recognition.linear import fit_ridge, fit_whitening
-from pipeline_lib.recognition.prototypes import Roster, accuracy, one_shot_accuracy, prototypes
+from pipeline_lib.recognition.prototypes import Roster, accuracy, one_shot_accuracy
+from pipeline_lib.reconstruction.patches import to_patches
 
 
-def test_trunk_and_top_together_are_the_timm_network(rng):
-    encoder, images = Encoder("test_vit", 32, tuned_blocks=2, feature_width=8), torch.rand(3, 3, 32, 32)
-    assert torch.allclose(encoder.pool(encoder.trunk(images)), encoder.backbone(images), atol=1e-5)
+@pytest.mark.parametrize(
+    "backbone", ["test_vit", "test_vit2", "test_resnet", "test_convnext", "test_efficientnet", "test_mambaout"]
+)
+def test_any_timm_network_gives_its_own_feature_and_trains_its_last_blocks(backbone, rng):
+    encoder, images = Encoder(backbone, 64, tuned_blocks=2, feature_width=8).eval(), torch.rand(3, 3, 64, 64)
+    assert torch.allclose(encoder.pooled(images), encoder.backbone(images), atol=1e-5)
     assert torch.allclose(encoder(images[1:2]), encoder(images)[1:2], atol=1e-5)
-    assert not encoder.trunk(images).requires_grad
+    assert to_patches(encoder.trunk(images)).shape[::3] == (3, encoder.backbone.net.num_features)
+    assert encoder.resumable == (backbone == "test_vit") != encoder.trunk(images).requires_grad
+
+    encoder.train()(images)[:, 0].sum().backward()
+    tuned = [parameter.grad is not None for parameter in encoder.backbone.parameters()]
+    assert not tuned[0] and 0 < sum(tuned) < len(tuned)
+    norms = [layer for layer in encoder.modules() if isinstance(layer, nn.BatchNorm2d)]
+    assert all(bool(layer.num_batches_tracked) == layer.weight.requires_grad for layer in norms)
+
+
+@pytest.mark.parametrize(("depth", "convolutions"), [(10, 9), (18, 17), (34, 33), (50, 49)])
+def test_the_papers_resnets(depth, convolutions):
+    encoder = Encoder(f"fbnet/resnet{depth}", 32, "all", 8)
+    layers = [x for name, x in encoder.named_modules() if isinstance(x, nn.Conv2d) and "downsample" not in name]
+    assert (len(layers), layers[0].kernel_size, layers[0].stride) == (convolutions, (5, 5), (1, 1))
+    assert all(parameter.requires_grad for parameter in encoder.parameters())
 
 
 def test_a_backbone_that_does_not_load_is_an_error():
@@ -52,15 +71,6 @@ def test_accuracy_agrees_with_scikit_learn(rng):
     scores, labels = torch.randn(200, 9), torch.arange(200) % 9
     for top in (1, 5):
         assert accuracy(scores, labels, top) == pytest.approx(100 * top_k_accuracy_score(labels, scores, k=top))
-
-
-def test_synthetic_features_count_by_their_weight_and_not_by_what_they_share(rng):
-    real, synthetic = F.normalize(torch.randn(2, 6, 3, 8), dim=-1)
-    plain = F.normalize(real.mean(1))
-    assert torch.allclose(prototypes(real, [(0.0, synthetic)]), plain, atol=1e-6)
-    assert not torch.allclose(prototypes(real, [(0.3, synthetic)]), plain, atol=0.01)
-    all_alike = synthetic[:1].expand(6, -1, -1)
-    assert torch.allclose(prototypes(real, [(1.0, all_alike)]), F.normalize(plain + plain.mean(0)), atol=1e-6)
 
 
 def test_tasks_divide_each_class_into_support_and_queries(rng):

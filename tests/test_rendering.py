@@ -79,6 +79,11 @@ def test_collapsed_absent_and_engulfing_meshes_have_finite_gradients(scale, shif
     assert points.grad.isfinite().all() and coverage.mean() == (scale == 50)
 
 
+def test_normals_point_outwards():
+    sphere = Sphere(2)
+    assert torch.allclose(sphere.normals(3 * sphere.vertices[None] + 1)[0], sphere.vertices, atol=0.03)
+
+
 def test_the_sphere_is_symmetric_and_its_laplacian_agrees_with_trimesh(rng):
     sphere = Sphere(2)
     assert torch.allclose(sphere.vertices[sphere.mirror], reflect(sphere.vertices), atol=1e-6)

@@ -13,13 +13,14 @@ BRANCHES = ["view", "view", "view", "pose", "pose", "pose"]
 CLUSTERS = [0, 0, 1, 2, 2, 3]
 
 
-def learn(params, folder, rounds, **rules):
+def learn(params, folder, rounds, ranker=None, **rules):
     strengths = torch.linspace(1, 0.2, 6)[:, None]
     candidates = torch.cat([strengths * torch.eye(2)[way] for way in range(2)])
     rows = [(way, rank, BRANCHES[rank], 4 * way + CLUSTERS[rank]) for way in range(2) for rank in range(6)]
     table = pd.DataFrame(rows, columns=["way", "merit_rank", "branch", "cluster"])
     size = SelectSize(rounds=rounds, round_steps=10, batch_size=16, learning_rate=0.1)
-    task = SelfPacedLearning(torch.eye(2)[:, None], candidates, table, params.select.model_copy(update=rules), size)
+    shots, rules = torch.eye(2)[:, None], params.select.model_copy(update=rules)
+    task = SelfPacedLearning(shots, 2 * shots, candidates, table, rules, size, ranker)
     Trainer(Compute.pick("float32"), 0, folder).fit(task, "select", task.steps, size.learning_rate)
     return task
 
@@ -50,6 +51,21 @@ def test_the_baseline_differs_by_the_picks_alone(params, tmp_path, rng):
     picked, nothing = learn(params, tmp_path / "a", 2), learn(params, tmp_path / "b", 2, branches=())
     assert not torch.equal(picked.heads.selected.weight, picked.heads.baseline.weight)
     assert torch.equal(nothing.heads.selected.weight, nothing.heads.baseline.weight)
+
+
+def test_the_brief_baseline_stops_after_20_epochs(params, tmp_path, rng):
+    """Two shots make an epoch one step, and no pick is made in the first 20."""
+    torch.manual_seed(0)
+    longer = learn(params, tmp_path / "a", 3).heads
+    torch.manual_seed(0)
+    assert torch.equal(longer.brief.weight, learn(params, tmp_path / "b", 1).heads.brief.weight)
+    assert not torch.equal(longer.brief.weight, longer.baseline.weight)
+    assert not torch.equal(longer.copied.weight, longer.baseline.weight)
+
+
+def test_a_second_learner_follows_the_rankers_picks(params, tmp_path, rng):
+    ranker = learn(params, tmp_path / "a", 3, self_paced=False)
+    assert order(learn(params, tmp_path / "b", 3, ranker)) == order(ranker) != order(learn(params, tmp_path / "c", 3))
 
 
 def test_clusters_stay_within_a_shot_and_survive_duplicate_poses():

@@ -12,11 +12,9 @@ from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.reconstruction.renders import Renders
 from pipeline_lib.synthesis.bowtie import NOISE_WIDTH, Bowtie
 from pipeline_lib.synthesis.discriminator import Discriminator
-from pipeline_lib.synthesis.enrolment import choose_strength, choose_weights
-from pipeline_lib.synthesis.generator import rotate_volume
+from pipeline_lib.synthesis.generator import rotate_volume, upsample_and_convolve
 from pipeline_lib.synthesis.pool import Pool
 from pipeline_lib.synthesis.training import BowtieTraining, Objective
-from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Step
 
 CPU = torch.device("cpu")
@@ -32,13 +30,15 @@ def make_pool(counts, cameras=True):
     return Pool(rows, labels, images, images[:, :1], views, features, features.roll(1, 1), renders)
 
 
-def make_task(params, pool, lambda_id=10, lambda_cat=1):
+def make_task(params, pool, lambda_id=10, lambda_cat=1, **changes):
+    recipe = params.bowtie.model_copy(update=changes)
     with seeded(0):
-        bowtie = Bowtie(feature_width=8, width=8, image_px=32)
+        bowtie = Bowtie(feature_width=8, width=8, image_px=32, condition=recipe.condition)
         for head in (bowtie.head, bowtie.control):
             head.layers[-1].reset_parameters()
-        networks = bowtie, Discriminator("test_resnet", 8, 32, 8, NOISE_WIDTH), Encoder("test_vit", 32, 1, 8)
-    return BowtieTraining(*networks, pool, Objective(lambda_id, lambda_cat, params.bowtie), params.sizes.bowtie)
+        critic, student = Discriminator("test_resnet", 8, 32, 8, NOISE_WIDTH), Encoder("test_vit", 32, 1, 8)
+    objective = Objective(lambda_id, lambda_cat, recipe)
+    return BowtieTraining(bowtie, critic, student.requires_grad_(False).forward, pool, objective, params.sizes.bowtie)
 
 
 def losses_of(task):
@@ -55,7 +55,6 @@ def test_which_networks_each_loss_reaches(params, cameras):
         "pretrained": task.discriminator.backbone,
         "head": task.bowtie.head,
         "control": task.bowtie.control,
-        "student": task.student,
     }
     reached, untrained = {}, {name for name, parameter in task.named_parameters() if parameter.requires_grad}
     for name, loss in losses_of(task).items():
@@ -100,6 +99,42 @@ def test_both_feedback_connections_and_the_picks(params):
     assert changed_by(make_task(params, replace(pool, support_renders=[torch.randn(3, 2, 8)]))) == {"recognition"}
 
 
+def test_each_switch_cuts_its_own_connection(params):
+    pool = make_pool([3, 3, 3])
+
+    def generator_trains_head(**changes):
+        task = make_task(params, pool, **changes)
+        losses_of(task)["gan_generator"].backward()
+        return task.bowtie.head.layers[-1].weight.grad is not None
+
+    def depends_on(change, loss, **changes):
+        task = make_task(params, pool, **changes)
+        change(task)
+        return losses_of(task)[loss] != losses_of(make_task(params, pool, **changes))[loss]
+
+    def new_head(task):
+        task.bowtie.head.layers[-1].reset_parameters()
+
+    def new_features(task):
+        task.pool = replace(pool, features=-pool.features)
+
+    assert generator_trains_head(shared_head=True) and not generator_trains_head()
+    assert not depends_on(new_head, "gan_generator", condition="student")
+    assert depends_on(new_features, "gan_generator", condition="student")
+    assert not depends_on(new_features, "gan_generator", condition="noise")
+    assert not depends_on(lambda task: task.generator.to_rgb.reset_parameters(), "recognition", synthetic_weight=0)
+    assert losses_of(make_task(params, pool.restricted(cameras=False, renders=False)))["reconstruction"] == 0
+
+
+def test_style_mixing_takes_the_volume_from_one_photo_and_the_2d_layers_from_the_other(rng):
+    bowtie, (first, second) = Bowtie(feature_width=8, width=8, image_px=128), F.normalize(torch.randn(2, 1, 8), dim=-1)
+    view, noise, volumes = random_rotations(1, rng), bowtie.draw_noise(1, rng), []
+    bowtie.generator.project.register_forward_hook(lambda _, inputs, output: volumes.append(output))
+    plain, mixed, same = (bowtie.imagine(first, view, noise, style) for style in (None, second, first))
+    assert plain.shape == (1, 3, 128, 128) and torch.equal(plain, same) and not torch.allclose(plain, mixed)
+    assert torch.equal(volumes[0], volumes[1])
+
+
 def test_a_query_is_in_the_support_only_when_it_is_the_only_photo(rng):
     pool = make_pool([1, 2, 9])
     for _ in range(20):
@@ -119,6 +154,12 @@ def test_a_batch_pairs_each_picture_with_its_own_features(rng):
     assert torch.equal(batch.rotations[:, 2, 0], pool.views.rotations[sources, 2, 0] * (1 - 2 * flipped))
 
 
+def test_merged_upsampling_equals_its_two_steps(rng):
+    features, kernel = torch.randn(2, 5, 4, 4), torch.randn(3, 5, 3, 3)
+    expected = F.conv2d(F.interpolate(features, scale_factor=2), kernel, padding=1)
+    assert torch.allclose(upsample_and_convolve(features, kernel), expected, atol=1e-4)
+
+
 def test_a_volume_turns_as_points_do():
     volume = torch.zeros(1, 1, 8, 8, 8)
     volume[0, 0, 2, 3, 6] = 1
@@ -126,19 +167,3 @@ def test_a_volume_turns_as_points_do():
     rotation = angles_to_rotations(torch.tensor([90.0]), 90.0)
     z, y, x = (rotate_volume(volume, rotation)[0, 0] > 0.99).nonzero()[0]
     assert torch.allclose(steps[torch.stack([x, y, z])], rotation[0] @ steps[[6, 3, 2]], atol=1e-5)
-
-
-def test_a_head_counts_only_as_far_as_it_helps_unseen_classes(rng):
-    labels, compute = torch.arange(10).repeat(20), Compute.pick("float32")
-    clean = F.normalize(torch.randn(10, 16))[labels]
-    features = F.normalize(clean + 0.3 * torch.randn(200, 16))
-    assert choose_strength(lambda _: clean, features, labels, compute) >= 0.5
-    assert choose_strength(lambda x: x.roll(1, dims=0), clean, labels, compute) == 0
-
-
-def test_useful_synthetic_images_get_weight_and_misleading_ones_none(rng):
-    labels, centres = torch.arange(10).repeat(20), torch.randn(10, 16)
-    real = F.normalize(centres[labels] + torch.randn(200, 16))
-    useful = choose_weights(real, {"generated": centres[labels, None]}, labels, 1, 20, rng)
-    assert useful.weights == {"generated": 1.0} and useful.validation_gain > 10
-    assert choose_weights(real, {"generated": -centres[labels, None]}, labels, 1, 20, rng) == ({"generated": 0.0}, 0)

@@ -31,7 +31,9 @@ class Toy(Task):
 
 
 def fit(task, folder):
-    return Trainer(Compute.pick("float32"), 0, folder, checkpoint_interval_s=0).fit(task, "toy", 100, 0.05)
+    folder.mkdir(exist_ok=True)
+    Trainer(Compute.pick("float32"), 0, folder, checkpoint_interval_s=0).fit(task, "toy", 100, 0.05, folder)
+    return pd.read_csv(folder / "curves.csv")
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
@@ -39,6 +41,7 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
     curves = fit(unbroken, tmp_path / "a")
     with pytest.raises(KeyboardInterrupt):
         fit(Toy(dies_at=37), tmp_path / "b")
+    assert pd.read_csv(tmp_path / "b/curves.csv").step.max() == 36, "curves are written as it goes"
     pd.testing.assert_frame_equal(fit(resumed, tmp_path / "b"), curves)
     assert resumed.steps == list(range(36, 100))
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), rtol=0, atol=0)

@@ -33,18 +33,28 @@ class Picture:
     mask: Image.Image
     keypoints: np.ndarray
     """[K, 3]: x and y in pixels, and 1 if visible."""
+    keypoint_names: list[str]
     camera: Cameras
     """Into the frame in which the whole image spans -1 to 1."""
 
+    @property
+    def box(self) -> tuple[int, int, int, int]:
+        """Left, top, right and bottom."""
+        return self.mask.getbbox() or (0, 0, 0, 0)
 
-def photograph(bird: Bird, species: Species, sphere: Sphere, size_px: int, rng: np.random.Generator) -> Picture:
+
+def photograph(
+    bird: Bird, species: Species, sphere: Sphere, size_px: int, rng: np.random.Generator, turn_deg: float = 0
+) -> Picture:
+    """`turn_deg` walks the camera round the bird, and leaves the light on the bird as it was."""
     local = sphere.vertices.repeat(len(bird.parts), 1)
     vertices = torch.tensor(np.concatenate([part.place(sphere.vertices.numpy()) for part in bird.parts])).float()
     faces = torch.cat([sphere.faces + index * len(sphere.vertices) for index in range(len(bird.parts))])
-    camera = _aim(vertices, rng)
+    turn = angles_to_rotations(torch.tensor(float(turn_deg)))
+    camera = _aim(vertices, turn, rng)
     points = camera.project(vertices)
     face_ids = rasterise(points, faces, size_px)
-    attributes = torch.cat([local, _normals(points[0], faces), points[0, :, 2:]], dim=1)
+    attributes = torch.cat([local, _normals(points[0] @ turn, faces), points[0, :, 2:]], dim=1)
     surface = interpolate(attributes[None], points, faces, face_ids)[0].numpy()
     part_ids = (face_ids[0] // len(sphere.faces)).numpy()
 
@@ -67,13 +77,13 @@ def photograph(bird: Bird, species: Species, sphere: Sphere, size_px: int, rng: 
     mask = Image.fromarray(part_ids >= 0).convert("L")
     image.paste(Image.fromarray((255 * lit.clip(0, 1)).astype(np.uint8)), mask=mask)
     image = image.filter(ImageFilter.GaussianBlur(rng.uniform(0.4, 0.8)))
-    return Picture(image, mask, np.column_stack([pixels, ~hidden]), camera)
+    return Picture(image, mask, np.column_stack([pixels, ~hidden]), list(bird.keypoints), camera)
 
 
-def _aim(vertices: torch.Tensor, rng: np.random.Generator) -> Cameras:
+def _aim(vertices: torch.Tensor, turn: torch.Tensor, rng: np.random.Generator) -> Cameras:
     """Mostly from the side, as people photograph birds, but from anywhere round."""
     azimuth = rng.uniform(0, 360) if rng.random() < 0.4 else rng.choice([80, 280]) + rng.normal(0, 25)
-    rotation = angles_to_rotations(torch.tensor([azimuth]).float(), rng.normal(5, 12), rng.normal(0, 6))
+    rotation = turn @ angles_to_rotations(torch.tensor([azimuth]).float(), rng.normal(5, 12), rng.normal(0, 6))
     low, high = (vertices @ rotation[0].T)[:, :2].aminmax(dim=0)
     fill = rng.uniform(0.7, 0.92)
     scale = 2 * fill / (high - low).max()

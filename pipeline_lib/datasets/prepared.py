@@ -57,6 +57,17 @@ class Prepared:
         """Each trial and k for which networks are trained."""
         return [(trial, k) for trial in self.trained_trials for k in self.shot_counts]
 
+    @property
+    def trained_shots(self) -> Tensor:
+        """Every photo that is a shot in one of those runs, in order."""
+        return torch.tensor(self._shots.row[self._shots.trained].to_numpy()).unique()
+
+    @property
+    def rehearsal_shots(self) -> Tensor:
+        """The first few training photos of each validation class, which stand in for shots."""
+        held = self.photos.iloc[self.held_classes.numpy()]
+        return torch.tensor(held.groupby("label").head(10 + max(self.shot_counts)).index.to_numpy())
+
     def keypoint_symmetry(self) -> tuple[Tensor, Tensor]:
         """Each point's mirror partner, and its side (1 left, -1 right, else 0), from the points' names."""
         words = [re.findall(r"[^\W_]+", name.lower()) for name in self.keypoint_names]

@@ -15,8 +15,8 @@ STANDARD = "torch-fidelity"
 
 
 class FidNetwork(Network):
-    def __init__(self, name: str, pretrained: bool = False) -> None:
-        super().__init__(name=name)
+    def __init__(self, name: str, input_px: int | None = None, pretrained: bool = False) -> None:
+        super().__init__(name=name, input_px=input_px)
         self.net: nn.Module
         if name == STANDARD:
             try:
@@ -26,7 +26,7 @@ class FidNetwork(Network):
                     f"Cannot download {name}'s weights ({error}); set fid_network to a timm model"
                 ) from error
         else:
-            self.net = Backbone(name, pretrained, input_px=None)
+            self.net = Backbone(name, pretrained, input_px)
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The pooled features and the logits of 8-bit images."""

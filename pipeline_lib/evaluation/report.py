@@ -9,11 +9,12 @@ import pandas as pd
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
-from pipeline_lib.evaluation.summary import Details
+from pipeline_lib.evaluation.details import Details
 from pipeline_lib.evaluation.tables import result_tables
 
 _CAPTIONS = {
     "turntables": "One photo of an unseen class, then the generator's views of it all the way round.",
+    "styles": "Style mixing: each row's photo drives the generator's 3D layers, and each column's its 2D ones.",
     "meshes": "A photo of an unseen class, its estimated mask, its mesh, and the textured mesh all the way round.",
     "picks": "A shot, then the renders that self-paced learning picked, in order.",
     "samples": "Generated images of base classes, from among those that FID was measured on.",

@@ -2,22 +2,14 @@
 
 import torch
 import torch.nn.functional as F
-from PIL import Image
 from torch import Tensor
-from torchvision.utils import make_grid
 
-from pipeline_lib.datasets.images import to_picture
-from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.geometry.cameras import angles_to_rotations, stretch, turntable_azimuths_deg
-from pipeline_lib.geometry.raster import rasterise
+from pipeline_lib.geometry.raster import interpolate, rasterise
 from pipeline_lib.pixels import resize, to_bytes, to_unit
 from pipeline_lib.reconstruction.studio import Studio
-from pipeline_lib.synthesis.bowtie import Bowtie, draw_noise
+from pipeline_lib.synthesis.bowtie import Bowtie
 from pipeline_lib.training.compute import Compute
-
-
-def sheet_picture(sheet: Tensor) -> Image.Image:
-    return to_picture(make_grid(sheet.flatten(0, 1), nrow=sheet.shape[1], padding=2, pad_value=255))
 
 
 def spread(values: Tensor, count: int) -> Tensor:
@@ -25,34 +17,30 @@ def spread(values: Tensor, count: int) -> Tensor:
     return values[torch.linspace(0, len(values) - 1, min(count, len(values))).long()]
 
 
-def generated_turntables(
-    bowtie: Bowtie, photos: Tensor, features: Tensor, azimuths: int, compute: Compute, rng: torch.Generator
-) -> Tensor:
-    """Each photo, then what the generator makes of it all the way round, with the noise held fixed."""
-    rotations = angles_to_rotations(turntable_azimuths_deg(azimuths)).repeat(len(photos), 1, 1)
-    features, noise = (x.repeat_interleave(azimuths, dim=0) for x in (features, draw_noise(len(photos), rng)))
-    fakes = bowtie.paint(compute, features, rotations, noise)
-    return torch.cat([photos[:, None], fakes.unflatten(0, (-1, azimuths))], dim=1)
+def style_mixing(bowtie: Bowtie, photos: Tensor, features: Tensor, compute: Compute, rng: torch.Generator) -> Tensor:
+    """FBNet's figure 5. Each row's photo drives the 3D layers, and each column's the 2D ones."""
+    count = len(photos)
+    shapes, styles = features[torch.cartesian_prod(torch.arange(count), torch.arange(count))].unbind(1)
+    rotations, noise = angles_to_rotations(torch.full((count**2,), 70.0)), bowtie.draw_noise(1, rng)
+    mixed = to_bytes(compute.map(bowtie.imagine, shapes, rotations, noise.expand(count**2, -1), styles))
+    sheet = F.pad(mixed.unflatten(0, (count, count)), [0] * 6 + [1, 0] * 2, value=255)
+    sheet[0, 1:] = sheet[1:, 0] = photos
+    return sheet
 
 
 @torch.no_grad()
-def mesh_overlays(studio: Studio, data: Prepared, rows: Tensor, tokens: Tensor, masks: Tensor, azimuths: int) -> Tensor:
+def mesh_overlays(studio: Studio, rows: Tensor, azimuths: int) -> Tensor:
     """Each photo, its estimated mask, its shaded mesh laid over it, and the textured mesh all the way round."""
-    network, size_px = studio.network, studio.size_px
-    photos = resize(to_unit(data.high[rows]), size_px)
-    extents = data.extents[rows].to(network.device)
-    found = network(tokens[rows].to(network.device), extents)
-    points = found.cameras.project(found.vertices)
-    face_ids = rasterise(stretch(points, extents), network.sphere.faces, size_px).cpu()
-    a, b, c = points[:, network.sphere.faces].cpu().unbind(2)
-    light = F.normalize(torch.linalg.cross(b - a, c - a), dim=-1)[..., 2].abs()
-    shaded = light.gather(1, face_ids.clamp(min=0).flatten(1)).view_as(face_ids)[:, None]
-    overlay = photos.lerp(shaded * torch.tensor([0.3, 0.8, 1.0])[:, None, None], 0.7 * (face_ids >= 0)[:, None])
-    masked = torch.ones_like(photos).lerp(photos, resize(to_unit(masks[rows]), size_px))
+    sphere, sitters, subjects = studio.network.sphere, studio.sitters, studio.reconstruct(rows)
+    photos, masks = (resize(to_unit(x[rows]), studio.size_px) for x in (sitters.photos, sitters.masks))
+    points = subjects.cameras.project(subjects.vertices)
+    placed = stretch(points, sitters.extents[rows].to(points.device))
+    face_ids = rasterise(placed, sphere.faces, studio.size_px)
+    light = interpolate(sphere.normals(points)[..., 2:].abs(), placed, sphere.faces, face_ids).movedim(-1, 1).cpu()
+    overlay = photos.lerp(light * torch.tensor([0.3, 0.8, 1.0])[:, None, None], 0.7 * (face_ids.cpu() >= 0)[:, None])
 
-    subjects = studio.reconstruct(rows, tokens, data.extents, data.high, masks)
     turned = [
         studio.render(subjects, rotation.expand(len(rows), 3, 3)).images
         for rotation in angles_to_rotations(turntable_azimuths_deg(azimuths))
     ]
-    return torch.stack([*map(to_bytes, (photos, masked, overlay)), *turned], dim=1)
+    return torch.stack([*map(to_bytes, (photos, torch.ones_like(photos).lerp(photos, masks), overlay)), *turned], dim=1)

@@ -4,22 +4,26 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from pipeline_lib.evaluation.distributions import frechet_distance, inception_score, kernel_distance
 from pipeline_lib.evaluation.judges import Judges, view_errors
 from pipeline_lib.geometry.cameras import angles_to_rotations, turntable_azimuths_deg
+from pipeline_lib.geometry.views import Views
 from pipeline_lib.randomness import uniform
 from pipeline_lib.recognition.prototypes import accuracy
-from pipeline_lib.synthesis.bowtie import Bowtie, draw_noise
+from pipeline_lib.synthesis.bowtie import Bowtie
 from pipeline_lib.training.compute import Compute
+
+_DIVERSITY_PAIRS = 4
 
 Measured = Mapping[str, Tensor]
 """What `FidNetwork.measure` gives."""
 
 
 def realism(fakes: Measured, train: Measured, test: Measured, rng: torch.Generator) -> dict[str, float]:
-    """Each score has a floor (for IS, a ceiling), with real training photos in the fakes' place."""
+    """Each score has a floor (for IS, a ceiling), with the real photos `train` in the fakes' place."""
     return {
         "n": len(test["features"]),
         "fid": frechet_distance(fakes["features"], test["features"]),
@@ -29,6 +33,29 @@ def realism(fakes: Measured, train: Measured, test: Measured, rng: torch.Generat
         "is": inception_score(fakes["logits"], rng),
         "is_real": inception_score(train["logits"], rng),
     }
+
+
+def nearest_distance(features: Tensor, training: Tensor) -> float:
+    """The median cosine distance to the nearest training photo. Well under test photos' own, it shows copying."""
+    training = F.normalize(training.float())
+    return float(1 - torch.cat([(part @ training.T).amax(1) for part in F.normalize(features).split(256)]).median())
+
+
+def pair_distance(first: Tensor, second: Tensor) -> float:
+    return float(1 - F.cosine_similarity(first, second).mean())
+
+
+def diversity(
+    bowtie: Bowtie, shots: Tensor, views: Views, judges: Judges, compute: Compute, rng: torch.Generator
+) -> dict[str, float]:
+    """The judge's cosine distance between two fakes of one shot that differ in noise, or in noise and view."""
+    shots = shots.repeat(_DIVERSITY_PAIRS, 1)
+    view, other_view = views.typical(len(shots), rng), views.typical(len(shots), rng)
+    first, second, turned = (
+        judges.examine(bowtie.paint(compute, shots, rotations, rng), compute, "diversity").pooled
+        for rotations in (view, view, other_view)
+    )
+    return {"noise": pair_distance(first, second), "noise_and_view": pair_distance(first, turned)}
 
 
 def obedience(
@@ -47,8 +74,7 @@ def obedience(
     for bowtie, shots in runs:
         labels.append(torch.arange(len(shots)).repeat_interleave(azimuths))
         asked.append((uniform(0, 360, len(shots), 1, rng=rng) + turntable_azimuths_deg(azimuths)).flatten() % 360)
-        noise = draw_noise(len(labels[-1]), rng)
-        images.append(bowtie.paint(compute, shots[labels[-1]], angles_to_rotations(asked[-1]), noise))
+        images.append(bowtie.paint(compute, shots[labels[-1]], angles_to_rotations(asked[-1]), rng))
     evidence = judges.examine(torch.cat(images), compute, "judging")
     return {
         "class_consistency": accuracy(judges.class_scores(evidence), torch.cat(labels)),

@@ -1,8 +1,9 @@
 """Results as tables of text, for the report and for the docs."""
 
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from pipeline_lib.evaluation.summary import Details, look_up
+from pipeline_lib.evaluation.details import Details, look_up
 
 
 class Table(NamedTuple):
@@ -10,111 +11,197 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
 
+    def markdown(self) -> str:
+        rows = [self.header, ["---"] * len(self.header), *self.rows]
+        return f"## {self.title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def figure(value: Any, form: str = ".1f") -> str:
+    """A number, an estimate with its interval, or None."""
+    if isinstance(value, dict):
+        return f"{value['mean']:{form}} ± {value['ci95']:.1f}"
+    return "not measured" if value is None else f"{value:{form}}"
+
+
+class _Cells:
+    def __init__(self, details: Details) -> None:
+        self.details, self.shots = details, details["protocol"]["shots"]
+        self.shot_header = ["", *(f"{k}-shot" for k in self.shots), "Trials"]
+
+    def __call__(self, path: str, form: str = ".1f") -> str:
+        return figure(look_up(self.details, path), form)
+
+    def by_shots(self, title: str, measures: dict[str, str]) -> Table:
+        rows = [
+            [
+                label,
+                *(self(f"accuracy.{measure}_k{k}", "+.1f" if "gain" in measure else ".1f") for k in self.shots),
+                str(look_up(self.details, f"accuracy.{measure}_k1.trials")),
+            ]
+            for label, measure in measures.items()
+        ]
+        return Table(title, self.shot_header, rows)
+
 
 def result_tables(details: Details) -> list[Table]:
-    def cell(path: str, form: str = ".1f") -> str:
-        value = look_up(details, path)
-        if isinstance(value, dict):
-            return f"{value['mean']:{form}} ± {value['ci95']:.1f}"
-        return "not measured" if value is None else f"{value:{form}}"
+    parts = {
+        "enrolments": _recognition,
+        "accuracy.selected_top1_k1": _selection,
+        "mesh": _meshes,
+        "realism": _synthesis,
+    }
+    tables = [table for path, part in parts.items() if look_up(details, path) for table in part(_Cells(details))]
+    protocol = [[key.replace("_", " "), str(value)] for key, value in details["protocol"].items()]
+    return [*tables, Table("Protocol", ["Setting", "Value"], protocol)]
 
-    shots = details["protocol"]["shots"]
 
-    def by_shots(label: str, measure: str, form: str = ".1f") -> list[str]:
-        trials = look_up(details, f"accuracy.{measure}_k1.trials")
-        return [label, *(cell(f"accuracy.{measure}_k{k}", form) for k in shots), str(trials or 0)]
+def _recognition(cell: _Cells) -> Iterator[Table]:
+    yield cell.by_shots(
+        "Novel classes at full resolution, top-1 %",
+        {
+            "Frozen backbone": "frozen_top1",
+            "Frozen backbone, with mirrored shots": "augmented_top1",
+            "Teacher": "top1",
+            "Paired gain over the frozen backbone": "gain_over_frozen",
+            "Paired gain over it with mirrored shots": "gain_over_augmented",
+            "Teacher, top-5": "top5",
+        },
+    )
+    yield cell.by_shots(
+        "Novel classes at low resolution, top-1 %",
+        {
+            "Frozen backbone": "frozen_top1_64px",
+            "Student": "student_top1_64px",
+            "Control: the head without synthetic images": "control_top1_64px",
+            "Control, with 2D copies of the shots": "augmented_top1_64px",
+            "Bowtie": "top1_64px",
+            "Paired gain over the frozen backbone": "gain_over_frozen_64px",
+            "Paired gain over the student": "gain_over_student",
+            "Paired gain over the control": "synthetic_gain",
+            "Paired gain over the control with 2D copies": "gain_over_augmented_64px",
+            "Bowtie, top-5": "top5_64px",
+        },
+    )
+    yield cell.by_shots(
+        "Five novel classes at a time, top-1 %",
+        {
+            "Frozen backbone": "frozen_way5",
+            "Teacher": "way5",
+            "Frozen backbone, low resolution": "frozen_way5_64px",
+            "Bowtie, low resolution": "way5_64px",
+        },
+    )
+    yield Table(
+        "Base classes, top-1 %",
+        ["", "Frozen backbone", "Ours"],
+        [
+            [label, cell(f"base_accuracy.frozen_{key}"), cell(f"base_accuracy.{key}")]
+            for label, key in (("Full resolution", "top1"), ("Low resolution", "top1_64px"))
+        ],
+    )
+    chosen = {
+        "Strength of the head": "bowtie.strength",
+        "Weight of generated images": "bowtie.weights.generated",
+        "Weight of view renders": "bowtie.weights.view",
+        "Weight of pose renders": "bowtie.weights.pose",
+        "Share of their offset removed": "bowtie.centring",
+        "Weight of the control's 2D copies": "augmented.weights.copy",
+    }
+    yield Table(
+        "Chosen on validation classes",
+        cell.shot_header[:-1],
+        [[label, *(cell(f"enrolments.{k}.{path}", ".2f") for k in cell.shots)] for label, path in chosen.items()],
+    )
 
-    def weights(kind: str) -> list[str]:
-        chosen = (cell(f"synthetic_weights.{k}.weights.{kind}", ".2f") for k in shots)
-        return [f"Weight of {kind} images, chosen on validation classes", *chosen, ""]
+
+def _selection(cell: _Cells) -> Iterator[Table]:
+    yield cell.by_shots(
+        "Self-paced selection, top-5 %",
+        {
+            "Shots alone, 20 epochs": "brief_top5",
+            "Shots alone, as many steps": "unselected_top5",
+            "With 2D copies, as many steps": "copied_top5",
+            "With picks": "selected_top5",
+            "Paired gain over 20 epochs": "selection_gain_over_brief_top5",
+            "Paired gain over as many steps": "selection_gain_top5",
+            "Paired gain over 2D copies": "selection_gain_over_copied_top5",
+            "Paired gain over as many steps, top-1": "selection_gain_top1",
+        },
+    )
+
+
+def _meshes(cell: _Cells) -> Iterator[Table]:
+    yield Table(
+        "Meshes of novel test photos",
+        ["", "PCK at 0.1", "Mask IoU"],
+        [
+            ["Mean shape", "", cell("mesh.mean_shape_mask_iou", ".3f")],
+            ["Predicted", cell("mesh.pck10", ".3f"), cell("mesh.mask_iou", ".3f")],
+            ["Refined to the estimated mask", cell("mesh.refined.pck10", ".3f"), cell("mesh.refined.mask_iou", ".3f")],
+        ],
+    )
+    if truth := look_up(cell.details, "mesh.truth"):
+        yield Table(
+            f"PSNR against true unseen views, in dB (median camera error {truth['camera_error_deg']:.1f} degrees)",
+            ["", *(f"Turned {turn} degrees" for turn in truth["psnr"])],
+            [
+                [label, *(figure(scores[key]) for scores in truth["psnr"].values())]
+                for label, key in (("The photo itself", "photo"), ("Render", "render"))
+            ],
+        )
+
+
+def _synthesis(cell: _Cells) -> Iterator[Table]:
+    def pair(first: str, second: str, form: str) -> str:
+        return f"{cell(first, form)} ({cell(second, form)})"
+
+    sets = {"Base": "realism"} | {f"Novel, {k}-shot": f"realism.novel_k{k}" for k in cell.shots}
+    yield Table(
+        "Generated images, and in brackets as many real photos in their place",
+        ["Classes", "n", "FID", "KID", "IS"],
+        [
+            [
+                label,
+                cell(f"{path}.n", "d"),
+                pair(f"{path}.fid", f"{path}.fid_floor", ".1f"),
+                pair(f"{path}.kid", f"{path}.kid_floor", ".4f"),
+                pair(f"{path}.is", f"{path}.is_real", ".2f"),
+            ]
+            for label, path in sets.items()
+        ],
+    )
+    yield Table(
+        "Class, variety and copying",
+        ["", "Generated", "Real photos"],
+        [
+            ["In the right novel class, %", cell("obedience.class_consistency"), cell("judges.class_accuracy")],
+            [
+                "Frechet distance in DINOv2 features",
+                cell("realism.dino_fd", ".0f"),
+                cell("realism.dino_fd_floor", ".0f"),
+            ],
+            [
+                "Distance to the nearest training photo",
+                *(cell(f"{x}.nearest_training_photo", ".3f") for x in ("realism", "judges")),
+            ],
+            [
+                "Distance between two of one class",
+                cell("obedience.diversity.noise_and_view", ".3f"),
+                cell("judges.diversity", ".3f"),
+            ],
+            ["The same, from one view", cell("obedience.diversity.noise", ".3f"), ""],
+        ],
+    )
 
     def by_sector(label: str, path: str) -> list[str]:
-        found = {row["azimuth_deg"]: row for row in look_up(details, f"{path}.sectors") or []}
+        found = {row["azimuth_deg"]: row for row in look_up(cell.details, f"{path}.sectors") or []}
         sectors = (
             f"{found[a]['error_deg']:.0f} (n = {found[a]['n']})" if a in found else "" for a in range(0, 360, 60)
         )
         return [label, cell(f"{path}.error_deg"), *sectors]
 
-    strength = cell("head_strengths.head", ".2f")
-    shot_header = ["", *(f"{k}-shot" for k in shots), "Trials"]
-    return [
-        Table(
-            "Novel classes at full resolution, top-1 %",
-            shot_header,
-            [
-                by_shots("Frozen backbone", "frozen_top1"),
-                by_shots("Teacher", "top1"),
-                by_shots("Paired gain", "gain_over_frozen", "+.1f"),
-                by_shots("Teacher, top-5", "top5"),
-            ],
-        ),
-        Table(
-            "Novel classes at low resolution, top-1 %",
-            shot_header,
-            [
-                by_shots("Frozen backbone", "frozen_top1_64px"),
-                by_shots("Student", "student_top1_64px"),
-                by_shots("Bowtie", "top1_64px"),
-                by_shots("Paired gain over the frozen backbone", "gain_over_frozen_64px", "+.1f"),
-                by_shots("Paired gain over the student", "gain_over_student", "+.1f"),
-                by_shots("Paired gain from synthetic images", "synthetic_gain", "+.1f"),
-                ["Strength of the head, chosen on validation classes", *[strength] * len(shots), ""],
-                weights("generated"),
-                weights("rendered"),
-                by_shots("Bowtie, top-5", "top5_64px"),
-            ],
-        ),
-        Table(
-            "Base classes, top-1 %",
-            ["", "Frozen backbone", "Ours"],
-            [
-                [label, cell(f"base_accuracy.frozen_{key}"), cell(f"base_accuracy.{key}")]
-                for label, key in (("Full resolution", "top1"), ("Low resolution", "top1_64px"))
-            ],
-        ),
-        Table(
-            "Self-paced selection with the shallow classifier, %",
-            shot_header,
-            [
-                by_shots("Shots alone, top-5", "unselected_top5"),
-                by_shots("With picks, top-5", "selected_top5"),
-                by_shots("Paired gain, top-5", "selection_gain_top5", "+.1f"),
-                by_shots("Paired gain, top-1", "selection_gain_top1", "+.1f"),
-            ],
-        ),
-        Table(
-            "Meshes of novel test photos",
-            ["PCK at 0.1", "Mask IoU", "Mask IoU of the mean shape"],
-            [[cell(f"mesh.{key}", ".3f") for key in ("pck10", "mask_iou", "mean_shape_mask_iou")]],
-        ),
-        Table(
-            f"Generated images (FID, KID and IS on base classes, n = {details['realism']['n']})",
-            ["", "FID", "KID", "IS", "In the right novel class, %"],
-            [
-                [
-                    "Generated",
-                    cell("realism.fid"),
-                    cell("realism.kid", ".4f"),
-                    cell("realism.is", ".2f"),
-                    cell("obedience.class_consistency"),
-                ],
-                [
-                    "Real photos",
-                    cell("realism.fid_floor"),
-                    cell("realism.kid_floor", ".4f"),
-                    cell("realism.is_real", ".2f"),
-                    cell("judges.class_accuracy"),
-                ],
-            ],
-        ),
-        Table(
-            "Median azimuth error as the view judge sees it, in degrees, by sector",
-            ["", "All", "0 (front)", "60", "120", "180 (rear)", "240", "300"],
-            [by_sector("Generated", "obedience.view"), by_sector("Real photos", "judges.view")],
-        ),
-        Table(
-            "Protocol",
-            ["Setting", "Value"],
-            [[key.replace("_", " "), str(value)] for key, value in details["protocol"].items()],
-        ),
-    ]
+    yield Table(
+        "Median azimuth error as the view judge sees it, in degrees, by sector",
+        ["", "All", "0 (front)", "60", "120", "180 (rear)", "240", "300"],
+        [by_sector("Generated", "obedience.view"), by_sector("Real photos", "judges.view")],
+    )

@@ -69,6 +69,11 @@ def azimuth_gaps_deg(first_deg: Tensor, second_deg: Tensor) -> Tensor:
     return ((first_deg - second_deg + 180) % 360 - 180).abs()
 
 
+def rotation_gaps_deg(first: Tensor, second: Tensor) -> Tensor:
+    """The angle of the one turn that takes each first rotation to the second."""
+    return torch.rad2deg((((first * second).sum((-2, -1)) - 1) / 2).clamp(-1, 1).acos())
+
+
 def mirror_rotations(rotations: Tensor) -> Tensor:
     """The views that mirrored photos of a symmetric object appear to have."""
     flip = rotations.new_tensor([-1, 1, 1])

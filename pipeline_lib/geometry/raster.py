@@ -6,7 +6,7 @@ Points are [N, V, 3]: x and y from -1 to 1 across the image, and a depth that gr
 import torch
 from torch import Tensor
 
-_EMPTY = torch.iinfo(torch.int64).max
+_EMPTY = 2**62
 _DEPTH_LEVELS = 2**23  # as many as float32 resolves
 
 
@@ -20,42 +20,71 @@ def cross(first: Tensor, second: Tensor) -> Tensor:
 
 
 def _barycentric(corners: Tensor, pixels: Tensor) -> Tensor:
-    """Weights [P, 3] of pixels [P, 2] in triangles [P, 3, 2]. Neighbours agree exactly on their shared edge."""
+    """Weights [P, 3] of pixels [P, 2] in triangles [P, 3, 2]."""
     a, b, c = (corners - pixels[:, None]).unbind(1)
     areas = torch.stack([cross(b, c), cross(c, a), cross(a, b)], dim=1)
     return areas / areas.sum(1, keepdim=True)
+
+
+def _runs(starts: Tensor, ends: Tensor, size_px: int) -> tuple[Tensor, Tensor]:
+    """Every whole number in each interval [start, end) that lies in the image, as entries of one long list.
+
+    Gives each entry's interval, and each interval's shift from an entry's position in the list to its number.
+    """
+    first, stop = (x.ceil().clamp(0, size_px).long() for x in (starts, ends))
+    counts = (stop - first).clamp(min=0)
+    return torch.repeat_interleave(counts), stop - counts.cumsum(0)
 
 
 @torch.no_grad()
 def rasterise(points: Tensor, faces: Tensor, size_px: int) -> Tensor:
     """The nearest face at each pixel centre, or -1: [N, S, S]. Either winding is drawn.
 
-    Only the pixels in each face's bounding box are tested. Depth and face number are packed into one
-    integer, so a single scatter of minima is the z-buffer, and ties go to the lower face number.
+    Faces are cut into rows and rows into pixels, so no pixel outside a face is visited. Depth and face number
+    are packed into one integer, so a single scatter of minima is the z-buffer, and ties go to the lower number.
     """
-    corners = to_pixels(points, size_px)[:, faces].flatten(0, 1)
-    near, far = points[..., 2].aminmax(dim=1, keepdim=True)
-    depths = ((points[..., 2] - near) / (far - near).clamp(min=1e-12))[:, faces].flatten(0, 1)
+    near, far = points[..., 2:].aminmax(dim=1, keepdim=True)
+    depths = (points[..., 2:] - near) / (far - near).clamp(min=1e-12) * _DEPTH_LEVELS
+    vertices = torch.cat([to_pixels(points, size_px), depths], dim=2).permute(2, 0, 1)
+    top, middle, bottom = (vertices.index_select(2, corner).flatten(1) for corner in faces.T)
+    top, middle = _by_height(top, middle)
+    middle, bottom = _by_height(middle, bottom)
+    top, middle = _by_height(top, middle)
 
-    first = corners.amin(1).ceil().clamp(0, size_px).long()
-    last = corners.amax(1).floor().clamp(-1, size_px - 1).long()
-    widths, heights = (last - first + 1).clamp(min=0).unbind(1)
-    counts = widths * heights
-    face = torch.repeat_interleave(counts)
-    offset = torch.arange(len(face), device=face.device) - (counts.cumsum(0) - counts)[face]
-    width = widths[face]
-    row = offset // width
-    pixels = first.index_select(0, face) + torch.stack([offset - row * width, row], dim=1)
+    has_area = cross((middle - top).T, (bottom - top).T) != 0
+    face, shifts = _runs(top[1], torch.where(has_area, bottom[1], top[1]), size_px)
+    y = torch.arange(len(face), device=face.device) + shifts.index_select(0, face)
+    # Every edge is followed from its upper end, so that two faces agree exactly on the edge that they share.
+    lower = face + len(has_area) * (y >= middle[1].index_select(0, face))
+    short = _along(torch.cat([top, middle], dim=1), torch.cat([middle, bottom], dim=1), lower, y)
+    (x, depth), (other_x, other_depth) = _along(top, bottom, face, y), short
 
-    weights = _barycentric(corners.index_select(0, face), pixels)
-    inside = (weights >= 0).all(1).nonzero()[:, 0]  # a face without area has NaN or infinite weights
-    face, pixels = face[inside], pixels.index_select(0, inside)
-    depth = (weights.index_select(0, inside) * depths.index_select(0, face)).sum(1)
+    row, shifts = _runs(torch.minimum(x, other_x), torch.maximum(x, other_x), size_px)
+    slopes = ((other_depth - depth) / (other_x - x)).nan_to_num(0, 0, 0)
+    anchors = torch.minimum(x, other_x).ceil().clamp(0, size_px)
+    bits, image = len(faces).bit_length(), face // len(faces)
+    steps = slopes.clamp(-_DEPTH_LEVELS, _DEPTH_LEVELS).long() << bits
+    keys = ((depth + slopes * (anchors - x)).long() << bits) + (face - image * len(faces) + 1)
 
-    packed = (depth * _DEPTH_LEVELS).long() * len(faces) + face % len(faces)
-    target = (face // len(faces) * size_px + pixels[:, 1]) * size_px + pixels[:, 0]
+    entry = torch.arange(len(row), device=row.device)
+    packed = (keys + steps * (shifts - anchors.long())).index_select(0, row).addcmul_(steps.index_select(0, row), entry)
+    target = ((image * size_px + y) * size_px + shifts).index_select(0, row).add_(entry)
     nearest = packed.new_full((len(points) * size_px**2,), _EMPTY).scatter_reduce_(0, target, packed, "amin")
-    return torch.where(nearest == _EMPTY, -1, nearest % len(faces)).view(-1, size_px, size_px)
+    return nearest.bitwise_and_(2**bits - 1).sub_(1).view(-1, size_px, size_px)
+
+
+def _by_height(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    """Of two sets of corners [3, F], the upper and the lower."""
+    swap = first[1] > second[1]
+    return torch.where(swap, second, first), torch.where(swap, first, second)
+
+
+def _along(starts: Tensor, ends: Tensor, edges: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """The x and the depth at which the chosen edges cross the rows `y`."""
+    spans = ends - starts
+    share = (y - starts[1].index_select(0, edges)) / spans[1].index_select(0, edges)
+    x, depth = (starts[axis].index_select(0, edges) + share * spans[axis].index_select(0, edges) for axis in (0, 2))
+    return x, depth
 
 
 def interpolate(values: Tensor, points: Tensor, faces: Tensor, face_ids: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The icosphere whose connectivity every mesh shares."""
 
 import torch
+import torch.nn.functional as F
 import trimesh
 from torch import Tensor, nn
 
@@ -17,12 +18,19 @@ class Sphere(nn.Module):
         self.edges = nn.Buffer(torch.tensor(mesh.face_adjacency_edges))
         self.edge_faces = nn.Buffer(torch.tensor(mesh.face_adjacency))
         self.mirror = nn.Buffer(torch.cdist(reflect(vertices), vertices).argmin(1))
+        # At these sizes a dense product is quicker than a scatter, and repeats exactly on a GPU too.
+        neighbours = torch.tensor(mesh.edges_sparse.toarray(), dtype=torch.float32)
+        self.averaging = nn.Buffer(neighbours / neighbours.sum(0), persistent=False)
+        self.incidence = nn.Buffer(F.one_hot(self.faces, len(vertices)).sum(1).float(), persistent=False)
 
     def laplacian(self, values: Tensor) -> Tensor:
         """Each vertex's value [..., V, C] minus the mean of its neighbours'."""
-        here, there = torch.cat([self.edges, self.edges.flip(1)]).T
-        totals = torch.zeros_like(values).index_add(-2, here, values.index_select(-2, there))
-        return values - totals / here.bincount()[:, None]
+        return values - (values.mT @ self.averaging.to(values)).mT
+
+    def normals(self, points: Tensor) -> Tensor:
+        """The unit outward normals [N, V, 3] of meshes with this connectivity."""
+        a, b, c = (points.index_select(1, corner) for corner in self.faces.T)
+        return F.normalize((torch.linalg.cross(b - a, c - a).mT @ self.incidence.to(points)).mT, dim=-1)
 
 
 def reflect(points: Tensor) -> Tensor:

@@ -3,12 +3,14 @@
 Features and prototypes have unit length, so the squared distance is 2 - 2 cos.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
+
+LOGIT_SCALE = 16.0
 
 
 def dense(labels: Tensor) -> Tensor:
@@ -22,18 +24,9 @@ def class_means(features: Tensor, labels: Tensor) -> Tensor:
     return features.new_zeros(len(counts), features.shape[1]).index_add(0, labels, features) / counts[:, None]
 
 
-def prototypes(real: Tensor, synthetic: Iterable[tuple[float, Tensor]] = ()) -> Tensor:
-    """Unit prototypes [C, D] from real features [C, n, D] and weighted sets of synthetic ones [C, m, D].
-
-    The paper averages real and synthetic features alike. All synthetic images of a kind look alike in
-    some way, so here each set is first moved to the real features' centre, and then weighted.
-    """
-    means = F.normalize(real.sum(1), dim=-1)
-    total = means
-    for weight, features in synthetic:
-        theirs = F.normalize(features.sum(1), dim=-1)
-        total = total + weight * (theirs - theirs.mean(0) + means.mean(0))
-    return F.normalize(total, dim=-1)
+def prototypes(features: Tensor) -> Tensor:
+    """Unit prototypes [..., C, D] from features [..., C, n, D]."""
+    return F.normalize(features.sum(-2), dim=-1)
 
 
 def accuracy(scores: Tensor, labels: Tensor, top: int = 1) -> float:

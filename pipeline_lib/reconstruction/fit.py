@@ -8,6 +8,7 @@ from pipeline_lib.geometry.cameras import Cameras, stretch
 from pipeline_lib.geometry.raster import rasterise
 from pipeline_lib.pixels import to_unit
 from pipeline_lib.reconstruction.network import MeshNetwork
+from pipeline_lib.reconstruction.refinement import refine
 from pipeline_lib.training.compute import Compute
 
 MARGIN = 1.25
@@ -31,11 +32,17 @@ def measure_fit(
     extents: Tensor,
     keypoints: Tensor,
     masks: Tensor,
+    refine_to: Tensor | None = None,
 ) -> dict[str, float]:
-    """PCK within 0.1 of the box's longer side, and the mean IoU of hard silhouettes, from 0 to 1."""
+    """PCK within 0.1 of the box's longer side, and the mean IoU of hard silhouettes, from 0 to 1.
 
-    def measure(tokens: Tensor, extents: Tensor, keypoints: Tensor, masks: Tensor) -> Tensor:
+    The meshes are the feed-forward ones, unless there are estimated masks to refine them to.
+    """
+
+    def measure(tokens: Tensor, extents: Tensor, keypoints: Tensor, masks: Tensor, *estimated: Tensor) -> Tensor:
         found = network(tokens, extents)
+        if estimated:
+            found = refine(network, found, to_unit(*estimated), extents)
         errors = (found.cameras.project(found.keypoints)[..., :2] - keypoints[..., :2]).norm(dim=-1) / 2
         columns = [((errors < 0.1) * keypoints[..., 2]).sum(1), keypoints[..., 2].sum(1)]
         truth = window_images(to_unit(masks))[:, 0] > 0.5
@@ -45,7 +52,8 @@ def measure_fit(
             columns.append((drawn & truth).sum((1, 2)) / (drawn | truth).sum((1, 2)).clamp(min=1))
         return torch.stack(columns, dim=1)
 
-    means = compute.exact().map(measure, tokens, extents, keypoints, masks, rows=rows).mean(0)
+    estimated = [] if refine_to is None else [refine_to]
+    means = compute.exact().map(measure, tokens, extents, keypoints, masks, *estimated, rows=rows).mean(0)
     hits, visible, iou, mean_shape_iou = means
     return {
         "pck10": float(hits / visible),

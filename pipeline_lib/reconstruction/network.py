@@ -6,9 +6,9 @@ import torch
 from scipy.spatial import ConvexHull
 from torch import Tensor, nn
 
-from pipeline_lib.geometry.cameras import Cameras, rows_to_rotations, stretch
+from pipeline_lib.geometry.cameras import Cameras, rows_to_rotations
 from pipeline_lib.geometry.sphere import Sphere, symmetrise
-from pipeline_lib.pixels import look_up, pixel_centres
+from pipeline_lib.pixels import pixel_centres
 from pipeline_lib.reconstruction.patches import to_patches
 from pipeline_lib.storage import Network
 
@@ -23,8 +23,6 @@ class Prediction:
     keypoints: Tensor
     """[N, K, 3], on the mesh."""
     cameras: Cameras
-    flow: Tensor
-    """[N, V, 2]: where in the square crop each vertex takes its colour from."""
     detections: Tensor
     """[N, K, 2]: where the keypoints are seen, in the box frame."""
 
@@ -57,8 +55,9 @@ class MeshNetwork(Network):
             nn.GELU(),
         )
         self.rotation = nn.Linear(code_width, 6)
-        self.deformation = _silent(nn.Linear(code_width, 3 * distances.shape[1]))
-        self.flow_correction = nn.Sequential(_convolution(width, 16), _silent(nn.Conv2d(16, 2, 3, padding=1)))
+        self.deformation = nn.Linear(code_width, 3 * distances.shape[1])
+        for parameter in self.deformation.parameters():
+            nn.init.zeros_(parameter)
 
     @property
     def mean_shape(self) -> Tensor:
@@ -92,16 +91,7 @@ class MeshNetwork(Network):
         vertices = self.mean_shape + symmetrise(offsets, self.sphere.mirror)
         keypoints = self.assignment_logits.softmax(1) @ vertices
         cameras = _place(rows_to_rotations(self.rotation(code).view(-1, 2, 3)), keypoints, detections)
-        return Prediction(vertices, keypoints, cameras, self._flow(vertices, cameras, features, extents), detections)
-
-    def _flow(self, vertices: Tensor, cameras: Cameras, features: Tensor, extents: Tensor) -> Tensor:
-        """CMR predicts the texture flow from nothing. Here it corrects each vertex's own projection, and a
-        vertex on the far side takes the colour of its mirror partner on the near side."""
-        projected = stretch(cameras.project(vertices), extents)[..., :2].detach()
-        correction = look_up(self.flow_correction(features.detach()), projected[:, None])[:, :, 0].mT
-        flow = projected + correction / 4
-        far = self.sphere.vertices[:, 0] * cameras.rotations[:, 2, :1] > 0
-        return torch.where(far[..., None], flow[:, self.sphere.mirror], flow)
+        return Prediction(vertices, keypoints, cameras, detections)
 
 
 def _place(rotations: Tensor, keypoints: Tensor, detections: Tensor) -> Cameras:
@@ -113,10 +103,3 @@ def _place(rotations: Tensor, keypoints: Tensor, detections: Tensor) -> Cameras:
 
 def _convolution(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Module:
     return nn.Sequential(nn.Conv2d(inputs, outputs, 3, stride, dilation, dilation), nn.GroupNorm(4, outputs), nn.GELU())
-
-
-def _silent(layer: nn.Linear | nn.Conv2d) -> nn.Module:
-    """The layer, with an output that starts at zero."""
-    for parameter in layer.parameters():
-        nn.init.zeros_(parameter)
-    return layer

@@ -4,14 +4,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pipeline_lib.pixels import pixel_centres, resize, to_unit
+from pipeline_lib.pixels import erode, fill, pixel_centres, resize, to_unit
 from pipeline_lib.recognition.linear import fit_ridge
 from pipeline_lib.reconstruction.patches import to_patches
 from pipeline_lib.storage import Network
 
 _COMPONENTS = 3
 _COLOUR_WIDTH = 0.06
-_DILATIONS = (1, 2, 1, 2, 1)
+_DILATIONS = (1, 2, 1)
+_ROUNDS = 2
+_BIAS = 0.15
+_COLOUR_WEIGHT = 0.7
+_COLOUR_NOISE = 0.02
 
 
 class Segmenter(Network):
@@ -22,7 +26,10 @@ class Segmenter(Network):
     def forward(self, tokens: Tensor, photos: Tensor) -> Tensor:
         """Masks [N, 1, S, S] from 0 to 1, at the size of the 8-bit `photos`."""
         scores = resize(self.probe(to_patches(tokens)).permute(0, 3, 1, 2), photos.shape[-1])
-        return (0.5 + 2 * _follow_colours(scores, to_unit(photos))).clamp(0, 1)
+        images = to_unit(photos)
+        for _ in range(_ROUNDS):
+            scores = _follow_colours(scores - _BIAS + _COLOUR_WEIGHT * _colour_evidence(scores, images), images)
+        return (0.5 + 2 * scores).clamp(0, 1)
 
     def fit_to_masks(self, tokens: Tensor, masks: Tensor) -> None:
         """Learn from given 8-bit masks."""
@@ -44,6 +51,17 @@ class Segmenter(Network):
         outwards = radii @ components
         best = outwards.abs().argmax()
         fit_ridge(self.probe, patches, -(outwards[best] * components[:, best, None]).sign())
+
+
+def _colour_evidence(scores: Tensor, images: Tensor) -> Tensor:
+    """From -1 to 1: whether each pixel has the colour of the nearest sure object or of the nearest sure background.
+
+    A patch that holds any of the object scores as object, so without this a mask is a patch too wide.
+    """
+    sure = (erode((scores > 0.5).float(), 2), (scores < -0.5).float())
+    inside, outside = (fill(images, trust) for trust in sure)
+    to_inside, to_outside = ((images - colours).square().sum(1, keepdim=True) for colours in (inside, outside))
+    return (to_outside - to_inside) / (to_outside + to_inside + _COLOUR_NOISE)
 
 
 def _follow_colours(scores: Tensor, images: Tensor) -> Tensor:

@@ -6,11 +6,12 @@ from torch import Tensor
 
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.geometry.cameras import Cameras
-from pipeline_lib.geometry.raster import interpolate, rasterise
+from pipeline_lib.geometry.outline import Outline
+from pipeline_lib.geometry.raster import rasterise
 from pipeline_lib.geometry.sfm import Structure
 from pipeline_lib.geometry.silhouette import silhouette
 from pipeline_lib.params import MeshLosses
-from pipeline_lib.pixels import look_up, resize, to_unit
+from pipeline_lib.pixels import resize, to_unit
 from pipeline_lib.randomness import sample
 from pipeline_lib.reconstruction.fit import measure_fit, window_images, window_points
 from pipeline_lib.reconstruction.network import MeshNetwork, Prediction
@@ -46,10 +47,9 @@ class MeshTraining(Task):
         kept = torch.rand(len(rows), 1, self.tokens.shape[-1], generator=step.rng) > _TOKEN_DROPOUT
         extents = self.data.extents[rows].to(step.device)
         found = self.network(self.tokens[rows].to(step.device) * kept.to(step.device), extents)
-        photos, masks = (resize(to_unit(x[rows].to(step.device)), _RENDER_PX) for x in (self.data.low, self.masks))
         losses = (
             self._keypoint_losses(found, self.data.keypoints[rows].to(step.device), fitted)
-            | self._render_losses(found, extents, photos, masks)
+            | self._mask_losses(found, extents, to_unit(self.masks[rows].to(step.device)))
             | self._priors(found)
         )
         return {name: getattr(self.weights, name) * loss for name, loss in losses.items()}
@@ -73,20 +73,17 @@ class MeshTraining(Task):
             "camera": (found.cameras.rotations - fitted.rotations).abs().mean(),
         }
 
-    def _render_losses(self, found: Prediction, extents: Tensor, photos: Tensor, masks: Tensor) -> Losses:
-        sphere = self.network.sphere
-        target = window_images(masks)
+    def _mask_losses(self, found: Prediction, extents: Tensor, masks: Tensor) -> Losses:
+        sphere, target = self.network.sphere, window_images(resize(masks, _RENDER_PX))[:, 0]
         points = window_points(found.vertices, found.cameras, extents)
-        face_ids = rasterise(points, sphere.faces, target.shape[-1])
+        drawn = silhouette(points, sphere, rasterise(points, sphere.faces, target.shape[-1]))
 
-        # As in CMR, colour does not move the geometry, and the flow is kept inside the mask.
-        colours = look_up(photos, interpolate(found.flow, points.detach(), sphere.faces, face_ids))
-        shared = target * (face_ids >= 0)[:, None]
-        outside = 1 - F.grid_sample(F.avg_pool2d(masks, 5, 1, 2), found.flow[:, None], align_corners=False)
+        placed = found.cameras.project(found.vertices)
+        weights, moves = Outline.of(masks, extents).pulls(placed, sphere)
+        gaps = placed[..., :2] - (placed[..., :2].detach() + moves / weights.clamp(min=1e-6))
         return {
-            "mask": F.mse_loss(silhouette(points, sphere, face_ids), target[:, 0]),
-            "texture": (shared * (colours - window_images(photos)).abs()).mean() / shared.mean().clamp(min=1e-3)
-            + outside.square().mean() / 2,
+            "mask": F.mse_loss(drawn, target),
+            "outline": (weights[..., 0] * gaps.norm(dim=-1)).sum() / weights.sum().clamp(min=1),
         }
 
     def _priors(self, found: Prediction) -> Losses:

@@ -3,6 +3,7 @@
 import math
 from itertools import pairwise
 
+import timm
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -12,16 +13,24 @@ from pipeline_lib.pixels import to_unit
 from pipeline_lib.randomness import sample
 from pipeline_lib.recognition.prototypes import accuracy
 from pipeline_lib.storage import Network
-from pipeline_lib.training.augment import augment
+from pipeline_lib.training.augment import vary
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Losses, Step, Task
 
 
 class Classifier(Network):
-    """D without its last layer, which each set of classes has its own of."""
+    """D, or the ResNet-18 of the paper's table 2, without the last layer that each set of classes has its own of."""
 
-    def __init__(self, width: int, image_px: int) -> None:
-        super().__init__(width=width, image_px=image_px)
+    def __init__(self, kind: str, width: int, image_px: int) -> None:
+        super().__init__(kind=kind, width=width, image_px=image_px)
+        self.layers: nn.Module
+        if kind == "resnet":
+            channels = tuple(width * 2**level for level in range(4))
+            self.layers, self.out_features = (
+                timm.create_model("resnet18", num_classes=0, channels=channels),
+                channels[-1],
+            )
+            return
         widths = [width * 2**level for level in range(int(math.log2(image_px / 4)))]
         layers: list[nn.Module] = [nn.Conv2d(3, width, 4, 2, 1, bias=False), nn.LeakyReLU(0.2)]
         for inputs, outputs in pairwise(widths):
@@ -55,7 +64,7 @@ class ClassifierTraining(Task):
 
     def forward(self, step: Step) -> Losses:
         rows = sample(self.data.fit_photos, self.batch_size, step.rng)
-        logits = self.head(self.classifier(augment(to_unit(self.data.low[rows].to(step.device)), step.rng)))
+        logits = self.head(self.classifier(vary(to_unit(self.data.low[rows].to(step.device)), step.rng)))
         return {"classification": F.cross_entropy(logits, self._targets(rows).to(step.device), label_smoothing=0.1)}
 
     def validate(self, compute: Compute) -> float:

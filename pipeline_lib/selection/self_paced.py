@@ -1,6 +1,8 @@
-"""Self-paced learning (Imaginary 3D algorithm 1), beside a baseline that takes the same steps."""
+"""Self-paced learning (Imaginary 3D algorithm 1), beside its baselines."""
 
 import copy
+import math
+from typing import Self
 
 import pandas as pd
 import torch
@@ -12,36 +14,53 @@ from pipeline_lib.randomness import sample
 from pipeline_lib.storage import Network
 from pipeline_lib.training.loop import Losses, Step, Task
 
-WARM_UP_ROUNDS = 2
+WARM_UP_ROUNDS, BRIEF_EPOCHS = 2, 20
 """The paper trains on the shots alone for 20 epochs, and then for 10 after each pick."""
 
 
 class NovelHeads(Network):
-    """The last layer of D', with and without picks, from the same first weights."""
+    """The last layer of D', four times from the same first weights.
+
+    `selected` learns from the shots and the picks. `baseline` takes the same steps on the shots alone, and `brief`
+    is where that had got to after the paper's 20 epochs. `copied` has 2D copies in place of all candidates.
+    """
 
     def __init__(self, width: int, n_way: int) -> None:
         super().__init__(width=width, n_way=n_way)
         self.selected = nn.Linear(width, n_way)
-        self.baseline = copy.deepcopy(self.selected)
+        self.baseline, self.copied = copy.deepcopy(self.selected), copy.deepcopy(self.selected)
+        self.brief = copy.deepcopy(self.selected).requires_grad_(False)
 
 
 class SelfPacedLearning(Task):
     def __init__(
-        self, shots: Tensor, candidates: Tensor, table: pd.DataFrame, rules: Selection, size: SelectSize
+        self,
+        shots: Tensor,
+        copies: Tensor,
+        candidates: Tensor,
+        table: pd.DataFrame,
+        rules: Selection,
+        size: SelectSize,
+        ranker: Self | None = None,
     ) -> None:
-        """`shots` [C, k, D] and `candidates` [M, D] are D's activations.
+        """`shots` [C, k, D], their 2D `copies` [C, m, D] and `candidates` [M, D] are D's activations.
 
         `table` has each candidate's `way` (its class, from 0), `branch` and `cluster`.
+        With a `ranker` that has finished, its picks are used instead of new ones.
         """
         super().__init__()
         n_way, k, width = shots.shape
         self.table, self.rules, self.size, self.n_shots = table, rules, size, n_way * k
         self.heads = NovelHeads(width, n_way)
         ways = torch.tensor(table.way.to_numpy(dtype="int64"))
-        self.inputs = nn.Buffer(torch.cat([shots.flatten(0, 1), candidates]), persistent=False)
-        self.labels = nn.Buffer(torch.cat([torch.arange(n_way).repeat_interleave(k), ways]), persistent=False)
+        shot_ways, copy_ways = (torch.arange(n_way).repeat_interleave(x.shape[1]) for x in (shots, copies))
+        self.inputs = nn.Buffer(torch.cat([shots.flatten(0, 1), candidates, copies.flatten(0, 1)]), persistent=False)
+        self.labels = nn.Buffer(torch.cat([shot_ways, ways, copy_ways]), persistent=False)
+        self.candidates, self.ranks = slice(self.n_shots, self.n_shots + len(table)), ranker is None
         self.picked_in = nn.Buffer(torch.zeros(len(table), dtype=torch.long))  # the round, or 0
         self.picked_at = nn.Buffer(torch.zeros(len(table)))  # the score in that round
+        if ranker:
+            self.picked_in, self.picked_at = ranker.picked_in, ranker.picked_at
 
     @property
     def steps(self) -> int:
@@ -52,20 +71,27 @@ class SelfPacedLearning(Task):
 
     def forward(self, step: Step) -> Losses:
         finished, within = divmod(step.number, self.size.round_steps)
-        if finished >= WARM_UP_ROUNDS and within == 0:
-            self.pick(finished - WARM_UP_ROUNDS + 1, step.rng)
+        round_number = finished - WARM_UP_ROUNDS + 1
+        if self.ranks and round_number > 0 and within == 0:
+            self.pick(round_number, step.rng)
         shots = torch.arange(self.n_shots, device=step.device)
-        grown = torch.cat([shots, self.n_shots + self.picked_in.nonzero()[:, 0]])
+        picks = self.n_shots + ((self.picked_in > 0) & (self.picked_in <= round_number)).nonzero()[:, 0]
+        copies = torch.arange(self.candidates.stop, len(self.inputs), device=step.device)
 
         def loss(head: nn.Module, pool: Tensor, rng: torch.Generator) -> Tensor:
             batch = sample(pool, self.size.batch_size, rng)
             return F.cross_entropy(head(self.inputs[batch]), self.labels[batch])
 
-        # Until there are picks, the two heads see the same batches.
+        # Until there are picks, `baseline` and `selected` see the same batches.
         return {
             "baseline": loss(self.heads.baseline, shots, step.rng.clone_state()),
-            "selected": loss(self.heads.selected, grown, step.rng),
+            "copied": loss(self.heads.copied, torch.cat([shots, copies]), step.rng.clone_state()),
+            "selected": loss(self.heads.selected, torch.cat([shots, picks]), step.rng),
         }
+
+    def after_step(self, step: Step) -> None:
+        if step.number + 1 == min(self.steps, BRIEF_EPOCHS * math.ceil(self.n_shots / self.size.batch_size)):
+            self.heads.brief.load_state_dict(self.heads.baseline.state_dict())
 
     @torch.no_grad()
     def pick(self, round_number: int, rng: torch.Generator) -> None:
@@ -74,8 +100,8 @@ class SelfPacedLearning(Task):
         A discarded cluster is taken again only when every cluster on offer has been taken as often.
         A candidate is never taken twice, so a class with none left gets none.
         """
-        probabilities = self.heads.selected(self.inputs[self.n_shots :]).softmax(1)
-        scores = probabilities.gather(1, self.labels[self.n_shots :, None])[:, 0]
+        probabilities = self.heads.selected(self.inputs[self.candidates]).softmax(1)
+        scores = probabilities.gather(1, self.labels[self.candidates, None])[:, 0]
         merit = scores.cpu() if self.rules.self_paced else torch.rand(len(scores), generator=rng)
         table = self.table.assign(merit=merit.numpy()).reset_index(drop=True)
         for branches in [[name] for name in self.rules.branches] if self.rules.balanced else [self.rules.branches]:

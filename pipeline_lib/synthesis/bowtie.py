@@ -2,12 +2,15 @@
 
 import copy
 import math
+from collections.abc import Callable
 
 import torch
-import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
+from pipeline_lib.geometry.cameras import angles_to_rotations, turntable_azimuths_deg
+from pipeline_lib.geometry.views import Views
 from pipeline_lib.pixels import to_bytes
+from pipeline_lib.recognition.head import Head
 from pipeline_lib.storage import Network
 from pipeline_lib.synthesis.generator import Generator
 from pipeline_lib.training.compute import Compute
@@ -15,48 +18,62 @@ from pipeline_lib.training.compute import Compute
 NOISE_WIDTH = 32
 
 
-class Head(nn.Module):
-    """P: the paper's three layers, as a residual that starts at zero so as to keep the student's metric."""
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        last = nn.Linear(width, width, bias=False)
-        nn.init.zeros_(last.weight)
-        self.layers = nn.Sequential(
-            nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width), nn.ReLU(), last
-        )
-
-    def forward(self, features: Tensor) -> Tensor:
-        return F.normalize(features + self.layers(features).float(), dim=-1)
-
-
 class Bowtie(Network):
-    def __init__(self, feature_width: int, width: int, image_px: int) -> None:
-        super().__init__(feature_width=feature_width, width=width, image_px=image_px)
+    def __init__(
+        self,
+        feature_width: int,
+        width: int,
+        image_px: int,
+        condition: str = "head",
+        rule: str = "prototypes",
+        context: bool = False,
+    ) -> None:
+        """The generator's `condition` is the output of the "head" or of the "student", or more "noise"."""
+        super().__init__(
+            feature_width=feature_width, width=width, image_px=image_px, condition=condition, rule=rule, context=context
+        )
+        self.condition = condition
+        self.noise_width = NOISE_WIDTH + feature_width * (condition == "noise")
         self.generator = Generator(feature_width + NOISE_WIDTH, width, image_px)
-        self.head = Head(feature_width)
+        self.head = Head(feature_width, rule, context)
         # The same head, trained on the same episodes without synthetic images: what a gain is measured against.
         self.control = copy.deepcopy(self.head)
 
+    def draw_noise(self, count: int, rng: torch.Generator) -> Tensor:
+        return torch.randn(count, self.noise_width, generator=rng)
+
+    def latents(self, features: Tensor, noise: Tensor) -> Tensor:
+        """z = f (+) n, by concatenation, with f scaled so that its entries are as large as the noise's."""
+        if self.condition == "noise":
+            return noise
+        embeddings = self.head(features) if self.condition == "head" else features
+        return torch.cat([embeddings * math.sqrt(embeddings.shape[-1]), noise], dim=1)
+
     def imagine(self, features: Tensor, rotations: Tensor, noise: Tensor, style: Tensor | None = None) -> Tensor:
         """Images from 0 to 1 of what the student's `features` [N, D] describe, in the style of other features."""
-        style_latents = None if style is None else to_latents(self.head(style), noise)
-        return self.generator(to_latents(self.head(features), noise), rotations, style_latents)
+        style_latents = None if style is None else self.latents(style, noise)
+        return self.generator(self.latents(features, noise), rotations, style_latents)
 
-    def paint(self, compute: Compute, features: Tensor, rotations: Tensor, noise: Tensor) -> Tensor:
-        """`imagine` for any number of images, as 8 bits."""
-        return to_bytes(compute.map(self.imagine, features, rotations, noise))
+    def paint(self, compute: Compute, features: Tensor, rotations: Tensor, rng: torch.Generator) -> Tensor:
+        """`imagine` for any number of images, each with its own noise, as 8 bits."""
+        return to_bytes(compute.map(self.imagine, features, rotations, self.draw_noise(len(features), rng)))
 
+    def turn(self, compute: Compute, features: Tensor, azimuths: int, rng: torch.Generator) -> Tensor:
+        """8-bit turntables [N, azimuths, 3, S, S], each with its noise held fixed."""
+        rotations = angles_to_rotations(turntable_azimuths_deg(azimuths)).repeat(len(features), 1, 1)
+        features, noise = (x.repeat_interleave(azimuths, 0) for x in (features, self.draw_noise(len(features), rng)))
+        return to_bytes(compute.map(self.imagine, features, rotations, noise)).unflatten(0, (-1, azimuths))
 
-def draw_noise(count: int, rng: torch.Generator) -> Tensor:
-    return torch.randn(count, NOISE_WIDTH, generator=rng)
-
-
-def standardise(embeddings: Tensor) -> Tensor:
-    """Unit vectors, scaled so that their entries are as large as the noise's."""
-    return embeddings * math.sqrt(embeddings.shape[-1])
-
-
-def to_latents(embeddings: Tensor, noise: Tensor) -> Tensor:
-    """z = f (+) n, by concatenation."""
-    return torch.cat([standardise(embeddings), noise], dim=1)
+    def describe_fakes(
+        self,
+        student: Callable[[Tensor], Tensor],
+        features: Tensor,
+        count: int,
+        views: Views,
+        compute: Compute,
+        rng: torch.Generator,
+    ) -> Tensor:
+        """The student's features [N, count, D] of fakes made from each of `features` [N, D], at typical views."""
+        repeated = features.repeat_interleave(count, dim=0)
+        inputs = repeated, views.typical(len(repeated), rng), self.draw_noise(len(repeated), rng)
+        return compute.map(lambda *x: student(self.imagine(*x)), *inputs, label="fakes").unflatten(0, (-1, count))

@@ -15,6 +15,12 @@ def rotate_volume(volume: Tensor, rotations: Tensor) -> Tensor:
         return F.grid_sample(volume.float(), grid, align_corners=False)
 
 
+def upsample_and_convolve(features: Tensor, kernel: Tensor) -> Tensor:
+    """Doubling by nearest neighbours and then a 3 x 3 convolution, as one transposed one with 4/9 of the work."""
+    merged = 4 * F.avg_pool2d(F.pad(kernel, [1] * 4), 2, stride=1).flip(2, 3).transpose(0, 1)
+    return F.conv_transpose2d(features, merged.contiguous(memory_format=torch.channels_last), stride=2, padding=1)
+
+
 class AdaIN(nn.Module):
     """Instance normalisation whose scale and shift come from the style, then the activation."""
 
@@ -23,12 +29,13 @@ class AdaIN(nn.Module):
         self.affine = nn.Linear(style_width, 2 * channels)
 
     def forward(self, features: Tensor, style: Tensor) -> Tensor:
-        scale, shift = self.affine(style).view(len(style), -1, *[1] * (features.dim() - 2)).chunk(2, dim=1)
+        scale, shift = self.affine(style).view(len(style), *[1] * (features.dim() - 2), -1).chunk(2, dim=-1)
         # Written out, because torch's own norms are several times slower on channels-last features.
-        space = tuple(range(2, features.dim()))
-        centred = features - features.mean(space, keepdim=True)
-        gain = (1 + scale) * (centred.square().mean(space, keepdim=True) + 1e-5).rsqrt()
-        return F.leaky_relu(torch.addcmul(shift, centred, gain), 0.2)
+        features, space = features.movedim(1, -1), tuple(range(1, features.dim() - 1))
+        count = math.prod(features.shape[1:-1])  # `mean` would copy bfloat16 features to float32 first
+        centred = features - features.sum(space, keepdim=True) / count
+        gain = (1 + scale) * ((centred * centred).sum(space, keepdim=True) / count + 1e-5).rsqrt()
+        return F.leaky_relu(torch.addcmul(shift, centred, gain), 0.2).movedim(-1, 1)
 
 
 class Generator(nn.Module):
@@ -63,6 +70,6 @@ class Generator(nn.Module):
         features = self.project(volume.flatten(1, 2).contiguous(memory_format=torch.channels_last))
         if style_latents is not None:
             style = self.mapping(style_latents)
-        for convolve, adain in zip(self.upsamplers, self.image_styles, strict=True):
-            features = adain(convolve(F.interpolate(features, scale_factor=2)), style)
+        for layer, adain in zip(self.upsamplers, self.image_styles, strict=True):
+            features = adain(upsample_and_convolve(features, layer.get_parameter("weight")), style)
         return (2 * self.to_rgb(features).float()).sigmoid()

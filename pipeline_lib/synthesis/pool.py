@@ -1,7 +1,8 @@
 """The photos that a bowtie may learn from, and the episodes and batches drawn from them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -66,6 +67,11 @@ class Pool:
     def _render_sources(self) -> Tensor:
         order = self.rows.argsort()
         return order[torch.searchsorted(self.rows[order], self.renders.sources)]
+
+    def restricted(self, cameras: bool, renders: bool) -> Self:
+        """Without what FBNet, as published, does not have."""
+        pool = self if cameras else replace(self, views=Views.unknown(len(self.rows)))
+        return pool if renders else replace(pool, renders=Renders.none(self.images.shape[-1]), support_renders=[])
 
     def episode(self, n_support: int, rng: torch.Generator) -> Episode:
         """The query is left out of the support, unless it is its class's only photo.

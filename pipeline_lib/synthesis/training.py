@@ -5,13 +5,15 @@ The losses are summed and descended together. Each reaches only the networks tha
     recognition, control                       the head, and its control
     gan_discriminator, identity_encoder        the discriminator, with H
     gan_generator, identity_generator,
-    categorical, reconstruction                the generator
+    categorical, reconstruction                the generator, and with `shared_head` the head too
 
 The fifth loss of eq. 5, L_feature, trained the student, which is frozen here as in the paper.
 """
 
 import copy
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -20,17 +22,20 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
 from pipeline_lib.params import BowtieRecipe, JointSchedule
-from pipeline_lib.recognition.encoder import Encoder
-from pipeline_lib.recognition.prototypes import prototypes
-from pipeline_lib.synthesis.bowtie import Bowtie, Head, draw_noise, standardise, to_latents
+from pipeline_lib.pictures import save_sheet
+from pipeline_lib.randomness import stream
+from pipeline_lib.recognition.support import Support
+from pipeline_lib.synthesis.bowtie import NOISE_WIDTH, Bowtie
 from pipeline_lib.synthesis.discriminator import Discriminator
-from pipeline_lib.synthesis.pool import Batch, Episode, Pool
+from pipeline_lib.synthesis.episodic import EpisodicTraining
+from pipeline_lib.synthesis.pool import Batch, Pool
 from pipeline_lib.training.augment import jitter
-from pipeline_lib.training.loop import Losses, Step, Task, frozen
+from pipeline_lib.training.compute import Compute
+from pipeline_lib.training.loop import Losses, Step, frozen
 
-_LOGIT_SCALE = 16.0
 _BACKGROUND_WEIGHT = 0.2
 _REMEMBERED_FAKES = 4
+_SNAPSHOTS, _SNAPSHOT_AZIMUTHS = 10, 6
 _AVERAGED_SHARE = 0.05
 """The kept generator is a moving average over about this share of the steps so far."""
 
@@ -49,78 +54,76 @@ class Seen:
     """What the discriminator's frozen backbone makes of the images."""
 
 
-class BowtieTraining(Task):
+class BowtieTraining(EpisodicTraining):
     def __init__(
         self,
         bowtie: Bowtie,
         discriminator: Discriminator,
-        student: Encoder,
+        student: Callable[[Tensor], Tensor],
         pool: Pool,
         objective: Objective,
         schedule: JointSchedule,
     ) -> None:
-        super().__init__()
-        self.bowtie, self.discriminator, self.student = bowtie, discriminator, student.requires_grad_(False)
-        self.pool, self.objective, self.schedule = pool, objective, schedule
+        """`student` is a function, not a module, which keeps its frozen weights out of every checkpoint."""
+        super().__init__(bowtie, pool, objective.recipe)
+        self.discriminator, self.student, self.objective, self.schedule = discriminator, student, objective, schedule
         self.generator = copy.deepcopy(bowtie.generator).requires_grad_(True)
-        bowtie.generator.requires_grad_(False)
         # An episode has every class, but a step makes few fakes, so each class's latest are remembered.
         self.remembered = nn.Buffer(torch.zeros(len(pool.roster.counts), _REMEMBERED_FAKES, pool.features.shape[1]))
+        self.snapshots = nn.Buffer(pool.images.new_zeros(_SNAPSHOTS, 2 * _SNAPSHOT_AZIMUTHS, *pool.images.shape[1:]))
         self.has_cameras = bool(pool.views.known.any())
 
-    def optimizer(self, learning_rate: float) -> torch.optim.Optimizer:
+    def parameter_groups(self) -> list[dict[str, Any]]:
         adversaries = [p for net in (self.generator, self.discriminator) for p in net.parameters() if p.requires_grad]
-        heads = [*self.bowtie.head.parameters(), *self.bowtie.control.parameters()]
-        groups: list[dict[str, Any]] = [
-            {"params": adversaries, "betas": (0.0, 0.99)},
-            {"params": heads, "lr": self.objective.recipe.head_learning_rate},
-        ]
-        return torch.optim.Adam(groups, learning_rate, fused=True)
-
-    def learning_rate_factor(self, done: float) -> float:
-        return min(1.0, done / 0.01, (1.05 - done) / 0.3)
+        return [{"params": adversaries, "betas": (0.0, 0.99)}, *super().parameter_groups()]
 
     def forward(self, step: Step) -> Losses:
-        schedule = self.schedule
-        episode = self.pool.episode(self.objective.recipe.n_support, step.rng)
+        schedule, recipe = self.schedule, self.recipe
+        episode = self.pool.episode(recipe.n_support, step.rng)
         batch = self.pool.batch(episode, schedule.batch_size, schedule.render_batch_size, step.rng, step.device)
 
         # Feedback 1: what the recogniser sees in a photo conditions the generator.
-        embeddings = self.bowtie.head(batch.features).detach()
-        noise = draw_noise(len(embeddings), step.rng).to(step.device)
-        fakes = self.generator(to_latents(embeddings, noise), batch.rotations)
+        noise = self.bowtie.draw_noise(len(batch.features), step.rng).to(step.device)
+        latents = self.bowtie.latents(batch.features, noise)
+        fakes = self.generator(latents if recipe.shared_head else latents.detach(), batch.rotations)
         # A fake and the picture that it answers get the same jitter.
         reals, shown = jitter(batch.images, step.rng.clone_state()), jitter(fakes, step.rng)
         real, fake = (Seen(images, self.discriminator.backbone(images)) for images in (reals, shown))
+        losses = self._adversarial_losses(batch, real, fake, latents.detach())
+        losses["reconstruction"] = recipe.lambda_reconstruction * _reconstruction_loss(batch, real, fake)
 
         # Feedback 2: what the generator makes joins the recogniser's support set.
-        scored = slice(min(schedule.categorical_batch_size, batch.n_real, len(self.remembered)))
-        fake_features, labels = self.student(shown[scored]), batch.labels[scored]
-        self.remembered[labels, step.number % _REMEMBERED_FAKES] = fake_features.detach()
+        labels = batch.labels[: min(schedule.categorical_batch_size, batch.n_real, len(self.remembered))]
+        turn, idle = divmod(step.number, schedule.categorical_interval)
+        weight, seen = self.objective.lambda_cat * len(labels) / len(fakes), None
+        if not idle and (weight or recipe.synthetic_weight):
+            seen = self.student((shown if weight else shown.detach())[: len(labels)])
+            self.remembered[labels, turn % _REMEMBERED_FAKES] = seen.detach()
+        recognition, support = self.recognition_losses(episode, [self.remembered.clone()], step.device)
+        # A mean over all fakes, of which the unscored add nothing. Scaling the scored few up instead
+        # would give their noisy gradients several times the size of the GAN's.
+        categorical = fakes.new_zeros(()) if seen is None else self._categorical_loss(seen, labels, support)
+        return losses | recognition | {"categorical": weight * categorical}
 
-        losses = self._adversarial_losses(batch, real, fake, embeddings, noise)
-        losses |= self._recognition_losses(episode, fake_features, labels, len(fakes))
-        reconstruction = _reconstruction_loss(batch, real, fake)
-        losses["reconstruction"] = self.objective.recipe.lambda_reconstruction * reconstruction
-        return losses
-
-    def _adversarial_losses(self, batch: Batch, real: Seen, fake: Seen, embeddings: Tensor, noise: Tensor) -> Losses:
+    def _adversarial_losses(self, batch: Batch, real: Seen, fake: Seen, latents: Tensor) -> Losses:
         """L_GAN, as a hinge, and L_identity (eq. 1), as means over dimensions."""
-        critic, count = self.discriminator, len(fake.images)
+        critic, count, conditional = self.discriminator, len(latents), self.bowtie.condition != "noise"
+        features, noise = latents[:, :-NOISE_WIDTH], latents[:, -NOISE_WIDTH:]
+        told = F.normalize(features) * conditional
         maps = [torch.cat([x, y.detach()]) for x, y in zip(real.maps, fake.maps, strict=True)]
         with parametrize.cached():
-            both = critic(torch.cat([real.images, fake.images.detach()]), maps, embeddings.repeat(2, 1))
+            both = critic(torch.cat([real.images, fake.images.detach()]), maps, told.repeat(2, 1))
         with frozen(critic):
-            fooled = critic(fake.images, fake.maps, embeddings)
+            fooled = critic(fake.images, fake.maps, told)
 
-        # H learns classes and, given cameras, views from real pictures. Were it to learn them from fakes, as in
-        # the paper, it and the generator could agree on a code that no one else sees.
-        features = standardise(embeddings)
+        # H learns classes and views from real pictures wherever those have them. Were it to learn them from
+        # fakes, as in the paper, it and the generator could agree on a code that no one else sees.
         if self.has_cameras:
             view_loss = _mean_where(batch.view_known, (both.rotations[:count] - batch.rotations).square())
         else:
             view_loss = F.mse_loss(both.rotations[count:], batch.rotations)
-        encoder_loss = F.mse_loss(both.features[:count], features) + F.mse_loss(both.noise[count:], noise) / 4
+        read = both.features[:count] if conditional else both.features[count:]
+        encoder_loss = F.mse_loss(read, features) + F.mse_loss(both.noise[count:], noise) / 4
         generator_loss = F.mse_loss(fooled.features, features) + F.mse_loss(fooled.noise, noise) / 4
 
         # Renders teach angles only: were they shown as real, the generator would learn their flat look.
@@ -133,36 +136,23 @@ class BowtieTraining(Task):
             "identity_generator": weight * (generator_loss + F.mse_loss(fooled.rotations, batch.rotations)),
         }
 
-    def _recognition_losses(self, episode: Episode, fake_features: Tensor, labels: Tensor, n_fakes: int) -> Losses:
-        """L_rec (eq. 3) on real queries, and L_cat (eq. 4) on fakes against prototypes of real photos."""
-        device, pool, head = labels.device, self.pool, self.bowtie.head
-        support, present = pool.features[episode.support].to(device), (episode.support >= 0).to(device)
-        queries = pool.query_features[episode.queries].to(device)
-        synthetic = [self.remembered.clone(), *(features.to(device) for features in pool.support_renders)]
-
-        def enrol(head: Head, extra: list[Tensor]) -> Tensor:
-            weight = self.objective.recipe.synthetic_weight
-            return prototypes(head(support) * present[..., None], [(weight, head(x)) for x in extra])
-
-        def loss(embeddings: Tensor, classes: Tensor, labels: Tensor) -> Tensor:
-            return F.cross_entropy(_LOGIT_SCALE * embeddings @ classes.T, labels)
-
-        every_class = torch.arange(len(queries), device=device)
-        with torch.autocast(device.type, enabled=False):
-            with frozen(head):
-                # A mean over all fakes, of which the unscored add nothing. Scaling the scored few up instead
-                # would give their noisy gradients several times the size of the GAN's.
-                categorical = loss(head(fake_features), enrol(head, []), labels) * len(labels) / n_fakes
-            return {
-                "recognition": loss(head(queries), enrol(head, synthetic), every_class),
-                "control": loss(self.bowtie.control(queries), enrol(self.bowtie.control, []), every_class),
-                "categorical": self.objective.lambda_cat * categorical,
-            }
+    def _categorical_loss(self, features: Tensor, labels: Tensor, real: Support) -> Tensor:
+        """L_cat (eq. 4): fakes as queries, against the support set of real photos."""
+        head = self.bowtie.head
+        with frozen(head):
+            return F.cross_entropy(head.compare(head(features), Support(real.features.detach(), real.weights)), labels)
 
     def after_step(self, step: Step) -> None:
         share = 1 / (1 + _AVERAGED_SHARE * step.number)
         for average, live in zip(self.bowtie.generator.parameters(), self.generator.parameters(), strict=True):
             average.lerp_(live, share)
+
+    def illustrate(self, compute: Compute, steps_done: int, out: Path) -> None:
+        """Turntables of the same two latents, with a row for each tenth of the run so far."""
+        row = (steps_done - 1) * _SNAPSHOTS // self.schedule.steps
+        turned = self.bowtie.turn(compute, self.pool.features[[0, -1]], _SNAPSHOT_AZIMUTHS, stream("snapshots"))
+        self.snapshots[row] = turned.flatten(0, 1)
+        save_sheet(self.snapshots[: row + 1], out / "progress.png")
 
 
 def _reconstruction_loss(batch: Batch, real: Seen, fake: Seen) -> Tensor:

@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pipeline_lib.pixels import to_bytes, to_unit
 from pipeline_lib.randomness import uniform
 
 
@@ -26,6 +27,21 @@ def jitter(images: Tensor, rng: torch.Generator) -> Tensor:
     return torch.stack(shifted) + uniform(-0.08, 0.08, count, 1, 1, 1, rng=rng).to(images.device)
 
 
-def augment(images: Tensor, rng: torch.Generator) -> Tensor:
-    """Everything that leaves the class unchanged."""
-    return jitter(mirror(images, coin_flips(len(images), rng)), rng)
+def vary(images: Tensor, rng: torch.Generator) -> Tensor:
+    """Everything that leaves the class unchanged: mirror, zoom, shift, tilt and brightness."""
+    count = len(images)
+    zooms, tilts = uniform(0.8, 1.05, count, 2, rng=rng), uniform(-0.2, 0.2, count, rng=rng)
+    zooms[:, 0] *= 1 - 2 * coin_flips(count, rng)
+    turns = torch.stack([tilts.cos(), -tilts.sin(), tilts.sin(), tilts.cos()], dim=1).view(-1, 2, 2)
+    maps = torch.cat([turns * zooms[:, None], uniform(-0.1, 0.1, count, 2, 1, rng=rng)], dim=2).to(images.device)
+    with torch.autocast(images.device.type, enabled=False):
+        grid = F.affine_grid(maps, list(images.shape), align_corners=False)
+        moved = F.grid_sample(images, grid, mode="bicubic", padding_mode="reflection", align_corners=False)
+    return moved + uniform(-0.08, 0.08, count, 1, 1, 1, rng=rng).to(images.device)
+
+
+def plain_copies(photos: Tensor, count: int, rng: torch.Generator) -> Tensor:
+    """The 2D control for synthetic images: [N * count] 8-bit copies, each photo's mirror image and then variations."""
+    copies = torch.cat([to_bytes(vary(to_unit(x), rng)) for x in photos.repeat_interleave(count, dim=0).split(256)])
+    copies[::count] = photos.flip(-1)
+    return copies

@@ -1,12 +1,15 @@
 """Where, and at what precision, tensors are computed."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from tqdm import tqdm
+
+AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
 
 def batches(rows: Tensor, label: str | None = None, size: int = 32) -> Iterator[Tensor]:
@@ -38,6 +41,14 @@ class Compute:
     def autocast(self) -> torch.autocast:
         # The cache would hand a frozen pass the cast weights of a trainable one.
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
+
+    def lower(self, network: AnyModule) -> AnyModule:
+        """A frozen copy on the device whose weights are cast once, instead of by `autocast` at every call."""
+        lowered = copy.deepcopy(network).to(self.device).requires_grad_(False).eval()
+        for layer in lowered.modules():
+            if self.bfloat16 and isinstance(layer, nn.Linear | nn.Conv2d):
+                layer.bfloat16()
+        return lowered
 
     def run(self, function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
         """Call `function` on the device without gradients. The result is float32, on the CPU."""

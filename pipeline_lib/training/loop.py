@@ -52,6 +52,9 @@ class Task(nn.Module):
         """A score on validation data, higher being better. The best-scoring weights are the ones kept."""
         return None
 
+    def illustrate(self, compute: Compute, steps_done: int, out: Path) -> None:
+        """Write pictures of how training is going. Runs whenever the losses are logged."""
+
 
 @contextmanager
 def frozen(module: nn.Module) -> Iterator[None]:
@@ -73,8 +76,8 @@ class Trainer:
     """A folder that belongs to these parameters, inputs and code alone."""
     checkpoint_interval_s: float = 60
 
-    def fit(self, task: Task, name: str, steps: int, learning_rate: float) -> pd.DataFrame:
-        """Train `task` in place, from its checkpoint if it has one. Returns the loss curves."""
+    def fit(self, task: Task, name: str, steps: int, learning_rate: float, out: Path | None = None) -> None:
+        """Train `task` in place, from its checkpoint if it has one. Loss curves appear in `out` as it goes."""
         task.to(self.compute.device)
         optimizer = task.optimizer(learning_rate)
         peak_rates = [group["lr"] for group in optimizer.param_groups]
@@ -82,6 +85,7 @@ class Trainer:
         progress = Progress.resume(path, task, optimizer)
         if progress.step:
             tqdm.write(f"{name}: resuming from step {progress.step}")
+            self._show(task, progress, out)
         else:
             self._validate(task, progress)
 
@@ -109,6 +113,7 @@ class Trainer:
                 if last or progress.step % (interval * LOGS_PER_VALIDATION) == 0:
                     means |= self._validate(task, progress)
                 progress.history.append({"step": progress.step, **means})
+                self._show(task, progress, out)
                 if last or time.monotonic() - saved_at >= self.checkpoint_interval_s:
                     progress.save(path, task, optimizer)
                     saved_at = time.monotonic()
@@ -116,7 +121,11 @@ class Trainer:
         if progress.best_state:
             task.load_state_dict(progress.best_state)
         task.eval()
-        return pd.DataFrame(progress.history)
+
+    def _show(self, task: Task, progress: Progress, out: Path | None) -> None:
+        if out:
+            pd.DataFrame(progress.history).to_csv(out / "curves.csv", index=False)
+            task.illustrate(self.compute, progress.step, out)
 
     def _update(self, task: Task, optimizer: torch.optim.Optimizer, step: Step) -> Losses:
         if not task.training:

@@ -1,0 +1,78 @@
+"""Everything that was measured, as JSON, and the few figures of it that `dvc exp show` lists."""
+
+import json
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from pipeline_lib.datasets.prepared import Prepared
+from pipeline_lib.params import EncoderSize
+
+Details = Mapping[str, Any]
+
+_PATHS = {
+    "top1_k1": "accuracy.top1_k1.mean",
+    "top1_k5": "accuracy.top1_k5.mean",
+    "top1_64px_k1": "accuracy.top1_64px_k1.mean",
+    "top1_64px_k5": "accuracy.top1_64px_k5.mean",
+    "top1_64px_base": "base_accuracy.top1_64px",
+    "synthetic_gain_k1": "accuracy.synthetic_gain_k1.mean",
+    "selection_gain_top5_k1": "accuracy.selection_gain_top5_k1.mean",
+    "pck10": "mesh.pck10",
+    "mask_iou": "mesh.mask_iou",
+    "fid_base": "realism.fid",
+    "fid_base_floor": "realism.fid_floor",
+    "is_base": "realism.is",
+    "class_consistency_k1": "obedience.class_consistency",
+    "view_error_deg": "obedience.view.error_deg",
+}
+
+
+def describe_protocol(data: Prepared, seed: int, pretrained: bool) -> dict[str, Any]:
+    return {
+        "dataset": data.dataset,
+        "seed": seed,
+        "novel_class_ids": ", ".join(map(str, data.classes.class_id[data.classes.novel])),
+        "novel_ways": int(data.classes.novel.sum()),
+        "base_ways": int((~data.classes.novel).sum()),
+        "shots": data.shot_counts,
+        "novel_test_photos": len(data.novel_test),
+        "base_test_photos": len(data.base_test),
+        "full_resolution_px": data.high.shape[-1],
+        "low_resolution_px": data.low.shape[-1],
+        "initial_weights": "pretrained" if pretrained else "random",
+    }
+
+
+def describe_network(size: EncoderSize) -> str:
+    return f"{size.backbone} at {size.input_px} px{', from scratch' if size.from_scratch else ''}"
+
+
+def write_details(folder: Path, details: Details) -> None:
+    (folder / "details.json").write_text(json.dumps(details, indent=1) + "\n")
+
+
+def read_details(folder: Path) -> Details:
+    return json.loads((folder / "details.json").read_text())
+
+
+def merge_details(parts: Iterable[Details]) -> dict[str, Any]:
+    merged: dict[str, Any] = {}
+    for part in parts:
+        for section, values in part.items():
+            merged[section] = merged.get(section, {}) | values
+    return merged
+
+
+def look_up(details: Details, path: str) -> Any:
+    """The value at a dotted path, or None if it was not measured."""
+    value: Any = details
+    for key in path.split("."):
+        value = value.get(key) if value else None
+    return value
+
+
+def summarise(details: Details) -> dict[str, float | None]:
+    """Every key is always there. One that the data cannot give is None."""
+    found = {key: look_up(details, path) for key, path in _PATHS.items()}
+    return {key: None if value is None else round(value, 3) for key, value in found.items()}

@@ -1,0 +1,21 @@
+"""What `bowtie` and `finetune` share: the training that the parameters ask for."""
+
+from pipeline_lib.params import JointSchedule
+from pipeline_lib.recognition.encoder import Encoder
+from pipeline_lib.synthesis.bowtie import Bowtie
+from pipeline_lib.synthesis.discriminator import Discriminator
+from pipeline_lib.synthesis.episodic import EpisodicTraining
+from pipeline_lib.synthesis.pool import Pool
+from pipeline_lib.synthesis.training import BowtieTraining, Objective
+from stages._stage import Stage
+
+
+def joint_task(
+    stage: Stage, bowtie: Bowtie, discriminator: Discriminator, student: Encoder, pool: Pool, schedule: JointSchedule
+) -> EpisodicTraining:
+    recipe = stage.params.bowtie
+    pool = pool.restricted(recipe.cameras, recipe.renders)
+    objective = Objective(stage.params.lambda_id, stage.params.lambda_cat, recipe)
+    if not recipe.generator:
+        return EpisodicTraining(bowtie, pool, recipe)
+    return BowtieTraining(bowtie, discriminator, student.forward, pool, objective, schedule)

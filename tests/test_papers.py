@@ -1,0 +1,79 @@
+"""Every row of the papers' tables runs on built-in birds, and fills its cells."""
+
+import hashlib
+import json
+import shutil
+
+import pytest
+import yaml
+
+import bowtie
+from bowtie.experiments import experiment_name, render_table
+from bowtie.papers import TABLES
+from pipeline_lib.evaluation.details import merge_details, read_details
+from tests.project import GRAPH, make_project, run_stages, set_params
+
+
+def run_changed(finished, folder, overrides, targets=None):
+    """As DVC would: only the stages that the targets need, and of those only the ones that the overrides reach."""
+    keys = {key.format(budget="test"): yaml.safe_load(value) for key, value in overrides.items()}
+    set_params(make_project(folder), **{key.replace(".", "__"): value for key, value in keys.items()})
+    needed, changed = set(targets or GRAPH), set()
+    for name, stage in reversed(GRAPH.items()):
+        needed |= {path.removeprefix("data/") for path in stage["deps"]} if name in needed else set()
+    for name, stage in GRAPH.items():
+        read = [key.replace("${budget}", "test") for key in stage.get("params", [])]
+        touched = any(f"{key}.".startswith(f"{prefix}.") for key in keys for prefix in read)
+        if touched or changed & {path.removeprefix("data/") for path in stage["deps"]}:
+            changed.add(name)
+        else:
+            (folder / "data" / name).symlink_to(finished.data / name)
+    run_stages(folder, [name for name in GRAPH if name in changed & needed])
+    return folder / "data"
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_every_row_runs_and_no_two_are_the_same(name, finished, tmp_path):
+    table, results, trained = TABLES[name], {}, set()
+    for experiment, row in {experiment_name(name, row): row for row in table.rows}.items():
+        data = run_changed(finished, tmp_path / experiment, row.overrides, table.stages)
+        results[experiment] = merge_details(read_details(data / stage) for stage in table.stages)
+        weights = data / ("select" if name.startswith("imaginary") else "finetune") / "trial0_k5.safetensors"
+        trained.add(hashlib.sha256(weights.read_bytes()).digest())
+        shutil.rmtree(data)
+    assert len(trained) == len(results)
+    other_shots = 3 * len(table.rows) if name == "imaginary-1" else 0
+    assert render_table(name, results).count("not run") == other_shots
+
+
+def test_the_shots_of_imaginary_3d(finished, tmp_path):
+    overrides = {"split.shots": "[1,2,5,10,20]", "budgets.{budget}.source.photos_per_species": "28"}
+    data = run_changed(finished, tmp_path, overrides, ["score_selection"])
+    names = {experiment_name("imaginary-1", row) for row in TABLES["imaginary-1"].rows}
+    assert "not run" not in render_table("imaginary-1", dict.fromkeys(names, read_details(data / "score_selection")))
+
+
+def test_a_convolutional_teacher_at_128_px_runs_to_a_model_that_imagines(finished, tmp_path):
+    sizes = {
+        "trunk.backbone": "test_resnet",
+        "trunk.input_px": "128",
+        "trunk.tuned_blocks": "all",
+        "prepare.low_px": "128",
+    }
+    overrides = {f"budgets.test.{key}": value for key, value in sizes.items()}
+    data = run_changed(finished, tmp_path, overrides, ["export"])
+    photo = next((finished.data / "source/images").rglob("*.jpg"))
+    assert "mesh" in bowtie.imagine(data / "export/model.bowtie", photo, tmp_path / "out")
+
+
+def test_without_a_generator_the_whole_graph_still_runs(finished, tmp_path):
+    run_changed(finished, tmp_path, {"bowtie.generator": "false"})
+    summary = json.loads((tmp_path / "metrics/summary.json").read_text())
+    assert summary["fid_base"] is None and summary["top1_64px_k1"] is not None
+
+
+def test_unknown_tables_and_rows_are_named():
+    with pytest.raises(bowtie.BowtieError, match="choose one of fbnet-1"):
+        bowtie.show_table("fbnet-9")
+    with pytest.raises(bowtie.BowtieError, match=r"(?s)no row 'hologan'.*Matching Net"):
+        bowtie.queue_table("fbnet-1", labels=["HoloGAN"])
