@@ -215,18 +215,16 @@ stages:
   judges:
     cmd: ${python} -m stages.judges
     params: [seed, precision, "budgets.${budget}.judges", "budgets.${budget}.pretrained"]
-    deps: [data/source, data/prepare, data/cameras, stages/judges.py, stages/_stage.py, pipeline_lib/backbone.py,
+    deps: [data/prepare, data/cameras, stages/judges.py, stages/_stage.py, pipeline_lib/backbone.py,
            pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
-           pipeline_lib/storage.py, pipeline_lib/birds/album.py, pipeline_lib/birds/anatomy.py,
-           pipeline_lib/birds/camera.py, pipeline_lib/birds/plumage.py, pipeline_lib/birds/species.py,
-           pipeline_lib/datasets/prepared.py, pipeline_lib/evaluation/distributions.py,
+           pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/evaluation/distributions.py,
            pipeline_lib/evaluation/inception.py, pipeline_lib/evaluation/judges.py,
-           pipeline_lib/evaluation/synthesis.py, pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/raster.py,
-           pipeline_lib/geometry/sfm.py, pipeline_lib/geometry/sphere.py, pipeline_lib/geometry/views.py,
-           pipeline_lib/recognition/head.py, pipeline_lib/recognition/linear.py,
-           pipeline_lib/recognition/prototypes.py, pipeline_lib/recognition/support.py,
-           pipeline_lib/synthesis/bowtie.py, pipeline_lib/synthesis/generator.py,
-           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+           pipeline_lib/evaluation/synthesis.py, pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/sfm.py,
+           pipeline_lib/geometry/sphere.py, pipeline_lib/geometry/views.py, pipeline_lib/recognition/head.py,
+           pipeline_lib/recognition/linear.py, pipeline_lib/recognition/prototypes.py,
+           pipeline_lib/recognition/support.py, pipeline_lib/synthesis/bowtie.py,
+           pipeline_lib/synthesis/generator.py, pipeline_lib/training/checkpoint.py,
+           pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
     outs: [data/judges]
 
   score_recognition:
@@ -264,7 +262,7 @@ stages:
   score_meshes:
     cmd: ${python} -m stages.score_meshes
     params: [seed, "budgets.${budget}.source"]
-    deps: [data/source, data/prepare, data/trunk, data/masks, data/mesh, stages/score_meshes.py, stages/_stage.py,
+    deps: [data/prepare, data/trunk, data/masks, data/mesh, stages/score_meshes.py, stages/_stage.py,
            stages/_studio.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pictures.py,
            pipeline_lib/pixels.py, pipeline_lib/randomness.py, pipeline_lib/storage.py, pipeline_lib/birds/album.py,
            pipeline_lib/birds/anatomy.py, pipeline_lib/birds/camera.py, pipeline_lib/birds/plumage.py,

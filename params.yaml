@@ -18,11 +18,11 @@ split:
 mesh:                     # loss weights
   keypoints: 10.0
   camera: 2.0
-  mask: 5.0
-  deformation: 0.5
-  smoothness: 25.0
+  mask: 15.0
+  deformation: 0.15
+  smoothness: 15.0
   assignment: 0.02
-  outline: 2.0
+  outline: 4.0
 
 hallucinate:
   view_range_deg: [-30, 30]   # per axis, from the shot's own camera; the paper has [0, 30]
@@ -81,7 +81,7 @@ budgets:
     teacher: {steps: 60, batch_size: 32, learning_rate: 0.0001}
     student: {backbone: timm/vit_small_patch14_dinov2.lvd142m, input_px: 70, tuned_blocks: 4, from_scratch: false,
               steps: 80, batch_size: 32, learning_rate: 0.0001}
-    mesh: {width: 48, subdivisions: 3, steps: 400, batch_size: 16, learning_rate: 0.002}
+    mesh: {width: 48, subdivisions: 3, steps: 1000, batch_size: 16, learning_rate: 0.002}
     renders: {views_per_photo: 2}
     hallucinate: {views: 6, poses: 10, base_poses: 128}
     cluster: {clusters: 6}

@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 
-from pipeline_lib.birds.album import true_rotations
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation.inception import FidNetwork
 from pipeline_lib.evaluation.judges import Evidence, Judges, ViewJudgeTraining, view_errors
@@ -67,7 +66,7 @@ def teach_views(
 ) -> dict[str, Any] | None:
     """Train the view judge, and score it on test photos. Its angles are the true ones wherever those are known."""
     structure = Structure.load(stage.input("cameras") / "structure.safetensors")
-    true, size = true_rotations(stage.input("source"), data.photos), stage.params.sizes.judges
+    true, size = data.true_rotations, stage.params.sizes.judges
     azimuths = rotations_to_azimuths_deg(structure.cameras.rotations if true is None else true[structure.rows])
     task = ViewJudgeTraining(judges, seen[structure.rows], azimuths, size.batch_size)
     Trainer(compute, stage.params.seed, stage.checkpoints).fit(task, "view judge", size.steps, size.learning_rate)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from pipeline_lib.birds.album import true_rotations
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation.details import write_details
 from pipeline_lib.evaluation.sheets import mesh_overlays, spread
@@ -31,7 +30,7 @@ def main(stage: Stage) -> None:
     fit["refined"] = measure_fit(*inputs, refine_to=sitters.masks)
     if not data.keypoints[rows].any():
         fit["pck10"] = fit["refined"]["pck10"] = None
-    if true_rotations(stage.input("source"), data.photos) is not None:
+    if data.true_rotations is not None:
         fit["truth"] = against_truth(studio, data, rows, stage.params.sizes.source, stage.params.seed)
     write_details(stage.out, {"protocol": {"masks": "the data set's" if given else "estimated"}, "mesh": fit})
 

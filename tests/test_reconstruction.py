@@ -1,4 +1,3 @@
-
 import pytest
 import torch
 import torch.nn.functional as F
@@ -87,7 +86,7 @@ def test_the_far_side_mirrors_the_near_one_but_the_back_is_not_the_face(taken_de
 def test_the_atlas_gives_every_face_a_place_of_its_own():
     sphere = Sphere(2)
     points, faces = unwrap(sphere)
-    assert points.abs().max() < 1 and torch.equal(faces % len(sphere.vertices), sphere.faces)
+    assert points[faces].abs().max() < 1 and torch.equal(faces % len(sphere.vertices), sphere.faces)
     assert len(rasterise(F.pad(points, (0, 1))[None], faces, 256).unique()) == len(faces) + 1
 
 

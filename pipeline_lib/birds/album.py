@@ -5,9 +5,6 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-import torch
-from torch import Tensor
 from tqdm import tqdm
 
 from pipeline_lib.birds.anatomy import pose_bird
@@ -26,14 +23,6 @@ def portray(photo_id: int, size: SourceSize, seed: int, turn_deg: float = 0) -> 
     rng = np.random.default_rng(derive_seed(seed, "bird", index + 1, number))
     individual = _species(seed, index + 1).vary(rng, 0.04)
     return photograph(pose_bird(individual, rng), individual, _sphere(2), size.image_px, rng, turn_deg)
-
-
-def true_rotations(root: Path, photos: pd.DataFrame) -> Tensor | None:
-    """[N, 3, 3] for the photos' rows, if `root` holds a drawn album."""
-    if not (root / "cameras.txt").exists():
-        return None
-    table = pd.read_csv(root / "cameras.txt", sep=" ", header=None, index_col=0)
-    return torch.tensor(table.loc[photos.photo_id.astype(int), :9].to_numpy()).float().view(-1, 3, 3)
 
 
 def draw_album(root: Path, size: SourceSize, seed: int) -> None:

@@ -31,6 +31,11 @@ class Prepared:
         geometry = load_tensors(folder / "geometry.safetensors")
         self.extents = geometry["extents"]  # [N, 2]: the box's half-sides, the longer being 1
         self.keypoints = geometry["keypoints"]  # [N, K, 3]: box-frame x and y, and 1 if visible
+        self.true_rotations: Tensor | None = None  # [N, 3, 3]. Only built-in birds have them, and only for scoring
+        if self.dataset == "builtin":
+            cameras = pd.read_csv(folder / "cameras.txt", sep=" ", header=None, index_col=0)
+            rotations = cameras.loc[self.photos.photo_id.astype(int), :9].to_numpy("float32")
+            self.true_rotations = torch.tensor(rotations).reshape(-1, 3, 3)
 
         self.base_train = self._rows("not novel and not test")
         # Recognisers learn from `fit_classes`, and are chosen on classes that they have never seen.

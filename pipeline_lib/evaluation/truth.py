@@ -25,11 +25,11 @@ def psnr(images: Tensor, targets: Tensor, masks: Tensor) -> float:
 
 def against_truth(studio: Studio, data: Prepared, rows: Tensor, size: SourceSize, seed: int) -> dict[str, object]:
     """Each view is turned about the photo's vertical. Its baseline is the photo itself, not turned."""
+    assert data.true_rotations is not None
     rows = spread(rows, _PHOTOS)
     subjects, photo_ids = studio.reconstruct(rows), data.photos.photo_id[rows.numpy()].astype(int)
     found, views = subjects.cameras.rotations.cpu(), {}
     photos = torch.stack([crop(to_picture(photo), None, studio.size_px) for photo in studio.sitters.photos[rows]])
-    true = torch.cat([portray(photo_id, size, seed).camera.rotations for photo_id in photo_ids])
     for turn_deg in TURNS_DEG:
         pictures = [portray(photo_id, size, seed, turn_deg) for photo_id in photo_ids]
         targets, masks = (
@@ -38,4 +38,8 @@ def against_truth(studio: Studio, data: Prepared, rows: Tensor, size: SourceSize
         )
         renders = studio.render(subjects, angles_to_rotations(torch.tensor(float(turn_deg))) @ found).images
         views[turn_deg] = {"render": psnr(renders, targets, masks), "photo": psnr(photos, targets, masks)}
-    return {"n": len(rows), "camera_error_deg": float(rotation_gaps_deg(found, true).median()), "psnr": views}
+    return {
+        "n": len(rows),
+        "camera_error_deg": float(rotation_gaps_deg(found, data.true_rotations[rows]).median()),
+        "psnr": views,
+    }

@@ -4,6 +4,7 @@ Points are [N, V, 3]: x and y from -1 to 1 across the image, and a depth that gr
 """
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 _EMPTY = 2**62
@@ -17,13 +18,6 @@ def to_pixels(points: Tensor, size_px: int) -> Tensor:
 
 def cross(first: Tensor, second: Tensor) -> Tensor:
     return first[..., 0] * second[..., 1] - first[..., 1] * second[..., 0]
-
-
-def _barycentric(corners: Tensor, pixels: Tensor) -> Tensor:
-    """Weights [P, 3] of pixels [P, 2] in triangles [P, 3, 2]."""
-    a, b, c = (corners - pixels[:, None]).unbind(1)
-    areas = torch.stack([cross(b, c), cross(c, a), cross(a, b)], dim=1)
-    return areas / areas.sum(1, keepdim=True)
 
 
 def _runs(starts: Tensor, ends: Tensor, size_px: int) -> tuple[Tensor, Tensor]:
@@ -92,12 +86,15 @@ def interpolate(values: Tensor, points: Tensor, faces: Tensor, face_ids: Tensor)
 
     Differentiable in the values and the points.
     """
-    image, y, x = (face_ids >= 0).nonzero(as_tuple=True)
-    vertices = (faces[face_ids[image, y, x]] + image[:, None] * points.shape[1]).flatten()
-
-    def at_corners(per_vertex: Tensor) -> Tensor:
-        return per_vertex.flatten(0, 1).index_select(0, vertices).unflatten(0, (len(image), 3))
-
-    weights = _barycentric(at_corners(to_pixels(points, face_ids.shape[-1])), torch.stack([x, y], dim=1))
-    blended = (weights[..., None] * at_corners(values)).sum(1)
-    return values.new_zeros(*face_ids.shape, values.shape[-1]).index_put((image, y, x), blended)
+    size_px, drawn = face_ids.shape[-1], (face_ids.flatten() >= 0).nonzero()[:, 0]
+    image, row = drawn // size_px**2, drawn // size_px
+    corners = faces.index_select(0, face_ids.flatten().index_select(0, drawn)) + (image * points.shape[1])[:, None]
+    pixels, flat = (drawn - row * size_px, row - image * size_px), corners.T.flatten()
+    (ax, bx, cx), (ay, by, cy) = (
+        axis.flatten().index_select(0, flat).view(3, len(drawn)) - pixel
+        for axis, pixel in zip(to_pixels(points, size_px).unbind(2), pixels, strict=True)
+    )
+    areas = torch.stack([bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx])
+    weights = (areas / areas.sum(0)).T
+    blended = F.embedding_bag(corners, values.flatten(0, 1).contiguous(), mode="sum", per_sample_weights=weights)
+    return values.new_zeros(face_ids.numel(), values.shape[-1]).index_copy(0, drawn, blended).view(*face_ids.shape, -1)

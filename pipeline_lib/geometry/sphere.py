@@ -25,12 +25,17 @@ class Sphere(nn.Module):
 
     def laplacian(self, values: Tensor) -> Tensor:
         """Each vertex's value [..., V, C] minus the mean of its neighbours'."""
-        return values - (values.mT @ self.averaging.to(values)).mT
+        return values - blend(values, self.averaging)
 
     def normals(self, points: Tensor) -> Tensor:
         """The unit outward normals [N, V, 3] of meshes with this connectivity."""
         a, b, c = (points.index_select(1, corner) for corner in self.faces.T)
-        return F.normalize((torch.linalg.cross(b - a, c - a).mT @ self.incidence.to(points)).mT, dim=-1)
+        return F.normalize(blend(torch.linalg.cross(b - a, c - a), self.incidence), dim=-1)
+
+
+def blend(values: Tensor, weights: Tensor) -> Tensor:
+    """Sums [..., B, C] of values [..., A, C] with weights [A, B], laid out so that a batch is one matrix product."""
+    return (values.mT.contiguous() @ weights.to(values)).mT.contiguous()
 
 
 def reflect(points: Tensor) -> Tensor:

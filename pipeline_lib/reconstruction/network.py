@@ -12,7 +12,7 @@ from pipeline_lib.pixels import pixel_centres
 from pipeline_lib.reconstruction.patches import to_patches
 from pipeline_lib.storage import Network
 
-_HANDLE_REACH = 0.2
+_HANDLE_REACH = 0.15
 """How far, on the unit sphere, one handle of the deformation pulls."""
 
 

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pipeline_lib.geometry.outline import Outline
-from pipeline_lib.geometry.sphere import symmetrise
+from pipeline_lib.geometry.sphere import blend, symmetrise
 from pipeline_lib.reconstruction.network import MeshNetwork, Prediction
 
 _ROUNDS = 16
@@ -32,7 +32,7 @@ def refine(network: MeshNetwork, found: Prediction, masks: Tensor, extents: Tens
         weights = weights + _KEYPOINT_WEIGHT * assignment.sum(0)[:, None]
         moves = moves + _KEYPOINT_WEIGHT * assignment.T @ (found.detections - assignment @ points[..., :2])
         kernel = (-apart / (2 * reach**2)).clamp(min=-20).exp()  # denormal numbers are slow
-        spread = (torch.cat([moves, weights], dim=2).mT @ kernel).mT
+        spread = blend(torch.cat([moves, weights], dim=2), kernel)
         step = F.pad(spread[..., :2] / (spread[..., 2:] + _INERTIA), (0, 1)) @ cameras.rotations
         step = step / cameras.scales[:, None, None]
         offsets = offsets + symmetrise(step, sphere.mirror).lerp(step, _ASYMMETRY)

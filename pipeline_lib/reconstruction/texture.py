@@ -13,14 +13,14 @@ from torch import Tensor
 
 from pipeline_lib.geometry.cameras import stretch
 from pipeline_lib.geometry.raster import interpolate, rasterise
-from pipeline_lib.geometry.sphere import Sphere
+from pipeline_lib.geometry.sphere import Sphere, blend
 from pipeline_lib.pixels import look_up
 
 _DEPTH_PX = 48
 _HIDDEN_BEHIND = 0.25
 _HEAD_ON = 0.3
 """The cosine between normal and line of sight from which a view of a vertex is as good as any."""
-_MIRROR_COST, _UNSEEN_MERIT, _SOFTNESS = 0.12, -0.4, 0.06
+_MIRROR_COST, _UNSEEN_MERIT, _SOFTNESS = 0.24, -0.4, 0.06
 _GUESS_REACH = 0.3
 
 
@@ -37,7 +37,7 @@ def texture_recipes(points: Tensor, extents: Tensor, photos: Tensor, sphere: Sph
 
     seen = look_up(photos, flow[:, None])[:, :, 0].mT
     kernel = (-torch.cdist(sphere.vertices, sphere.vertices).square() / (2 * _GUESS_REACH**2)).exp()
-    spread = ((shares[..., :1] * F.pad(seen, (0, 1), value=1)).mT @ (kernel + kernel[sphere.mirror])).mT
+    spread = blend(shares[..., :1] * F.pad(seen, (0, 1), value=1), kernel + kernel[sphere.mirror])
     guesses = spread[..., :3] / spread[..., 3:].clamp(min=1e-20)
     return torch.cat([flow, flow[:, sphere.mirror], shares[..., :2], guesses], dim=2)
 

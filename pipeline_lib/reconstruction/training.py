@@ -18,7 +18,7 @@ from pipeline_lib.reconstruction.network import MeshNetwork, Prediction
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Losses, Step, Task
 
-_RENDER_PX = 32
+_RENDER_PX = 48
 _TOKEN_DROPOUT = 0.15
 
 
