@@ -7,7 +7,7 @@ from torch import Tensor
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.geometry.views import Views
 from pipeline_lib.randomness import shuffled, stream
-from pipeline_lib.reconstruction.hallucination import Poses, new_poses, new_views
+from pipeline_lib.reconstruction.hallucination import base_poses, new_poses, new_views
 from pipeline_lib.reconstruction.renders import Renders
 from pipeline_lib.storage import save_tensors
 from pipeline_lib.training.compute import batches
@@ -26,16 +26,16 @@ def main(stage: Stage) -> None:
         stage.skip(reason)
     else:
         size, rules, studio = params.sizes.hallucinate, params.hallucinate, open_studio(stage, data, size_px)
-        poses = Poses.of(studio, shuffled(data.fit_classes, stream(params.seed, stage.name))[: size.base_poses])
+        poses = base_poses(studio, shuffled(data.fit_classes, stream(params.seed, stage.name))[: size.base_poses])
 
         def hallucinate(photos: Tensor, n_views: int, n_poses: int, label: str) -> tuple[Renders, pd.DataFrame]:
             parts, records, rng = [], [], stream(params.seed, stage.name, label)
             for rows in batches(photos, label, size=8):
                 shots = studio.reconstruct(rows)
-                chosen = torch.randint(len(poses.rows), (len(rows), n_poses), generator=rng)
+                chosen = poses[torch.randint(len(poses.rows), (len(rows) * n_poses,), generator=rng)]
                 views.record(rows, shots.cameras.rotations.cpu())
                 turned = new_views(studio, shots, n_views, rules.view_range_deg, rules.mirror, rng)
-                posed, shapes = new_poses(studio, shots, poses, chosen), poses.rows[chosen.flatten()].tolist()
+                posed, shapes = new_poses(studio, shots, chosen), chosen.rows.tolist()
                 parts += [turned, posed]
                 records += [(row, "view", row) for row in turned.sources.tolist()]
                 records += [(row, "pose", shape) for row, shape in zip(posed.sources.tolist(), shapes, strict=True)]

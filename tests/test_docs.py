@@ -2,12 +2,13 @@ import re
 
 import pytest
 
-from benchmarks import reference
+from benchmarks import comparisons, reference
 from tests.project import ROOT
 
 
-def test_the_results_page_is_the_committed_reference_run():
-    assert reference.PAGE.read_text(encoding="utf-8") == reference.page()
+@pytest.mark.parametrize("script", [reference, comparisons], ids=["results", "comparisons"])
+def test_a_generated_page_is_its_committed_figures(script):
+    assert script.PAGE.read_text(encoding="utf-8") == script.page()
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)

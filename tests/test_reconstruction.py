@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -6,7 +8,7 @@ from pipeline_lib.geometry.cameras import Cameras, angles_to_rotations, mirror_r
 from pipeline_lib.geometry.raster import interpolate, rasterise
 from pipeline_lib.geometry.sphere import Sphere, reflect, symmetrise
 from pipeline_lib.pixels import dilate, fill, pixel_centres
-from pipeline_lib.reconstruction.hallucination import Poses, new_poses, new_views
+from pipeline_lib.reconstruction.hallucination import new_poses, new_views
 from pipeline_lib.reconstruction.network import MeshNetwork, Prediction
 from pipeline_lib.reconstruction.refinement import refine
 from pipeline_lib.reconstruction.segmenter import Segmenter
@@ -37,9 +39,14 @@ def test_renders_fill_their_box_with_the_object_and_not_its_background(network, 
     studio = Studio(network, Sitters(torch.randn(1, 17, 12), torch.ones(1, 2), photo, 255 * disc.byte()), 32)
     rows, view = torch.tensor([0]), angles_to_rotations(torch.tensor([70.0]))
     shot = studio.reconstruct(rows)
-    poses = Poses(rows, shot.vertices * torch.tensor([1, 0.2, 2]), shot.keypoints, view)
+    poses = replace(
+        shot,
+        vertices=shot.vertices * torch.tensor([1, 0.2, 2]),
+        cameras=replace(shot.cameras, rotations=view),
+        textures=0 * shot.textures,
+    )
 
-    for renders in (new_views(studio, shot, 3, (-30, 30), True, rng), new_poses(studio, shot, poses, rows[None])):
+    for renders in (new_views(studio, shot, 3, (-30, 30), True, rng), new_poses(studio, shot, poses)):
         masks, red, green = renders.masks[:, 0], renders.images[:, 0], renders.images[:, 1]
         assert red[masks == 255].min() > 200 and green[masks == 0].min() > 200
         assert all(

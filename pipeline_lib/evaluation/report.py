@@ -15,8 +15,11 @@ from pipeline_lib.evaluation.tables import result_tables
 _CAPTIONS = {
     "turntables": "One photo of an unseen class, then the generator's views of it all the way round.",
     "styles": "Style mixing: each row's photo drives the generator's 3D layers, and each column's its 2D ones.",
-    "meshes": "A photo of an unseen class, its estimated mask, its mesh, and the textured mesh all the way round.",
-    "picks": "A shot, then the renders that self-paced learning picked, in order.",
+    "meshes": (
+        "A photo of an unseen class, its estimated mask, its refined mesh, and the textured mesh all the way round. "
+        "Each view is stretched to a square, as photos are."
+    ),
+    "picks": "A shot, then the first renders that self-paced learning picked, in order.",
     "samples": "Generated images of base classes, from among those that FID was measured on.",
     "crops": "Base training photos, as the low-resolution networks see them.",
 }

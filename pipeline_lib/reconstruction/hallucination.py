@@ -1,7 +1,6 @@
 """New views and new poses of shots (Imaginary 3D section 3.2)."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -12,20 +11,11 @@ from pipeline_lib.reconstruction.renders import Renders
 from pipeline_lib.reconstruction.studio import Studio, Subjects
 
 
-@dataclass(frozen=True)
-class Poses:
-    """The meshes and views of base photos."""
-
-    rows: Tensor
-    vertices: Tensor
-    keypoints: Tensor
-    rotations: Tensor
-
-    @classmethod
-    def of(cls, studio: Studio, rows: Tensor) -> Self:
-        found = map(studio.sculpt, rows.split(32))
-        columns = zip(*((x.vertices, x.keypoints, x.cameras.rotations) for x in found), strict=True)
-        return cls(rows, *map(torch.cat, columns))
+def base_poses(studio: Studio, rows: Tensor) -> Subjects:
+    """The half of these base photos whose meshes are smoothest. The others show open wings, or a wrong mask."""
+    subjects = Subjects.join([studio.reconstruct(batch) for batch in rows.split(32)])
+    roughness = studio.network.sphere.laplacian(subjects.vertices).square().sum((1, 2))
+    return subjects[roughness.argsort()[: (len(rows) + 1) // 2].cpu()]
 
 
 def new_views(
@@ -42,8 +32,11 @@ def new_views(
     return studio.render(shots, angles_to_rotations(*uniform(*range_deg, 3, len(rotations), rng=rng)) @ rotations)
 
 
-def new_poses(studio: Studio, shots: Subjects, poses: Poses, chosen: Tensor) -> Renders:
-    """X_pose: each shot's texture on the `chosen` [shots, count] base meshes, each seen as in its own photo."""
-    flat = chosen.flatten()
-    dressed = replace(shots.repeated(chosen.shape[1]), vertices=poses.vertices[flat], keypoints=poses.keypoints[flat])
-    return studio.render(dressed, poses.rotations[flat])
+def new_poses(studio: Studio, shots: Subjects, poses: Subjects) -> Renders:
+    """X_pose: the shots' textures, each on an equal share of the base `poses`, in those poses' views and scenery.
+
+    On its own background, a shot would teach that the background is part of the class.
+    """
+    shots = shots.repeated(len(poses.rows) // len(shots.rows))
+    dressed = replace(poses, rows=shots.rows, recipes=shots.recipes, textures=shots.textures)
+    return studio.render(dressed, poses.cameras.rotations)

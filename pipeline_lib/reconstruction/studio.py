@@ -1,7 +1,8 @@
 """Textured meshes from photos, and pictures from textured meshes (f_gen in Imaginary 3D)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -10,7 +11,7 @@ from pipeline_lib.datasets.images import crop, to_picture
 from pipeline_lib.geometry.cameras import Cameras
 from pipeline_lib.geometry.raster import interpolate, rasterise
 from pipeline_lib.pixels import erode, fill, resize, to_bytes, to_unit
-from pipeline_lib.reconstruction.network import MeshNetwork, Prediction
+from pipeline_lib.reconstruction.network import MeshNetwork
 from pipeline_lib.reconstruction.refinement import refine
 from pipeline_lib.reconstruction.renders import Renders
 from pipeline_lib.reconstruction.texture import paint, texture_recipes
@@ -46,6 +47,14 @@ class Subjects:
     def __getitem__(self, index: Tensor) -> Self:
         return type(self)(**{name: values[index] for name, values in vars(self).items()})
 
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        def joined(items: Sequence[object]) -> dict[str, Any]:
+            columns = {name: [getattr(item, name) for item in items] for name in vars(items[0])}
+            return {name: Cameras(**joined(x)) if name == "cameras" else torch.cat(x) for name, x in columns.items()}
+
+        return cls(**joined(parts))
+
     def repeated(self, count: int) -> Self:
         return self[torch.arange(len(self.rows)).repeat_interleave(count)]
 
@@ -57,23 +66,16 @@ class Studio:
     size_px: int
 
     @torch.no_grad()
-    def sculpt(self, rows: Tensor) -> Prediction:
-        """The network's meshes, each refined against its own mask."""
-        device, sitters = self.network.device, self.sitters
-        tokens, extents, masks = (x[rows].to(device) for x in (sitters.tokens, sitters.extents, sitters.masks))
-        return refine(self.network, self.network(tokens, extents), to_unit(masks), extents)
-
-    @torch.no_grad()
     def reconstruct(self, rows: Tensor) -> Subjects:
-        found, sitters, size_px = self.sculpt(rows), self.sitters, round(self.size_px * _SUPERSAMPLING)
-        photos, masks, extents = (
-            x[rows].to(self.network.device) for x in (sitters.photos, sitters.masks, sitters.extents)
-        )
+        """The network's meshes, each refined against its own mask and textured from its own photo."""
+        network, size_px = self.network, round(self.size_px * _SUPERSAMPLING)
+        tokens, extents, photos, masks = (x[rows].to(network.device) for x in vars(self.sitters).values())
         images, masks = resize(to_unit(photos), size_px), to_unit(masks)
+        found = refine(network, network(tokens, extents), masks, extents)
         # Pixels on the outline mix object and background, so neither fill may use them.
         textures = fill(images, erode(resize(masks, size_px), 1).square())
         backgrounds = fill(images, resize(erode(1 - masks, 3), size_px))
-        recipes = texture_recipes(found.cameras.project(found.vertices), extents, textures, self.network.sphere)
+        recipes = texture_recipes(found.cameras.project(found.vertices), extents, textures, network.sphere)
         return Subjects(rows, found.vertices, found.keypoints, found.cameras, recipes, textures, backgrounds)
 
     @torch.no_grad()

@@ -1,0 +1,53 @@
+"""Estimated masks against Oxford-IIIT Pet's trimaps. The probe is fitted as `masks` fits it, without any mask.
+
+python benchmarks/masks.py FOLDER
+
+FOLDER holds images/CLASS/NAME.* and trimaps/CLASS/NAME.png, with 1 on the animal and 3 on its border, which is ignored.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+
+from pipeline_lib.datasets.images import Box, crop, decode
+from pipeline_lib.params import load_params
+from pipeline_lib.pixels import to_bytes, to_unit
+from pipeline_lib.recognition.encoder import Encoder
+from pipeline_lib.reconstruction.segmenter import Segmenter
+from pipeline_lib.training.compute import Compute
+
+ANIMAL, BACKGROUND, BORDER = 1, 2, 3
+
+
+def iou(mask: torch.Tensor, trimap: np.ndarray) -> float:
+    found = np.array(Image.fromarray(mask[0].numpy()).resize(trimap.shape[::-1], Image.Resampling.BILINEAR)) > 127
+    found &= trimap != BORDER
+    return (found & (trimap == ANIMAL)).sum() / (found | (trimap == ANIMAL)).sum()
+
+
+if __name__ == "__main__":
+    folder, compute = Path(sys.argv[1]), Compute.pick("auto")
+    sizes = load_params(Path(__file__).parent.parent / "params.yaml").budgets["cpu"]
+    encoder = compute.lower(Encoder.create(sizes.trunk, sizes.trunk.feature_width, pretrained=True))
+    pairs = [
+        (decode(path, upright=False), np.array(Image.open(folder / "trimaps" / path.parent.name / f"{path.stem}.png")))
+        for path in sorted(folder.glob("images/*/*"))
+    ]
+    photos, trimaps = zip(*(pair for pair in pairs if (pair[1] == ANIMAL).any()), strict=True)
+
+    for label, boxes in {
+        "cut to the animal's box": [Box(*Image.fromarray(x != BACKGROUND).getbbox()) for x in trimaps],
+        "whole photos": [Box(0, 0, *photo.size) for photo in photos],
+    }.items():
+        high, low = (
+            torch.stack([crop(photo, box, size_px) for photo, box in zip(photos, boxes, strict=True)])
+            for size_px in (sizes.prepare.high_px, sizes.prepare.low_px)
+        )
+        tokens = compute.map(encoder.trunk, to_unit(high))
+        segmenter = Segmenter(tokens.shape[-1]).requires_grad_(False)
+        segmenter.fit_to_boxes(tokens)
+        cut = [x[box.top : box.bottom, box.left : box.right] for x, box in zip(trimaps, boxes, strict=True)]
+        print(f"{label}: IoU {np.mean(list(map(iou, to_bytes(segmenter(tokens, low)), cut))):.3f}, n = {len(cut)}")
