@@ -165,6 +165,17 @@ stages:
            pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
     outs: [data/select]
 
+  describe:
+    cmd: ${python} -m stages.describe
+    params: [seed, precision, bowtie, "budgets.${budget}.weigh"]
+    deps: [data/prepare, data/student, data/hallucinate, data/select, stages/describe.py, stages/_stage.py,
+           pipeline_lib/backbone.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py,
+           pipeline_lib/randomness.py, pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py,
+           pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/support.py,
+           pipeline_lib/recognition/transformer.py, pipeline_lib/reconstruction/renders.py,
+           pipeline_lib/training/augment.py, pipeline_lib/training/compute.py]
+    outs: [data/describe]
+
   bowtie:
     cmd: ${python} -m stages.bowtie
     params: [seed, precision, lambda_cat, lambda_id, bowtie, "budgets.${budget}.bowtie",
@@ -185,22 +196,21 @@ stages:
   weigh:
     cmd: ${python} -m stages.weigh
     params: [seed, precision, bowtie, "budgets.${budget}.weigh"]
-    deps: [data/prepare, data/student, data/hallucinate, data/bowtie, stages/weigh.py, stages/_stage.py,
+    deps: [data/prepare, data/student, data/describe, data/bowtie, stages/weigh.py, stages/_stage.py,
            pipeline_lib/backbone.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py,
            pipeline_lib/randomness.py, pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py,
            pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/views.py, pipeline_lib/recognition/encoder.py,
            pipeline_lib/recognition/enrolment.py, pipeline_lib/recognition/head.py,
            pipeline_lib/recognition/prototypes.py, pipeline_lib/recognition/support.py,
            pipeline_lib/recognition/transformer.py, pipeline_lib/synthesis/bowtie.py,
-           pipeline_lib/synthesis/generator.py, pipeline_lib/training/augment.py, pipeline_lib/training/compute.py]
+           pipeline_lib/synthesis/generator.py, pipeline_lib/training/compute.py]
     outs: [data/weigh]
 
   finetune:
     cmd: ${python} -m stages.finetune
-    params: [seed, precision, lambda_cat, lambda_id, bowtie, "budgets.${budget}.finetune",
-             "budgets.${budget}.weigh"]
-    deps: [data/prepare, data/student, data/masks, data/hallucinate, data/select, data/bowtie, stages/finetune.py,
-           stages/_joint.py, stages/_stage.py, pipeline_lib/backbone.py, pipeline_lib/errors.py,
+    params: [seed, precision, lambda_cat, lambda_id, bowtie, "budgets.${budget}.finetune"]
+    deps: [data/prepare, data/student, data/masks, data/hallucinate, data/select, data/describe, data/bowtie,
+           stages/finetune.py, stages/_joint.py, stages/_stage.py, pipeline_lib/backbone.py, pipeline_lib/errors.py,
            pipeline_lib/params.py, pipeline_lib/pictures.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
            pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/geometry/cameras.py,
            pipeline_lib/geometry/views.py, pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/head.py,
@@ -321,10 +331,11 @@ stages:
 
   report:
     cmd: ${python} -m stages.report
-    deps: [data/teacher, data/student, data/mesh, data/classifier, data/bowtie, data/evaluate, stages/report.py,
-           stages/_stage.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/storage.py,
-           pipeline_lib/datasets/prepared.py, pipeline_lib/evaluation/details.py, pipeline_lib/evaluation/report.py,
-           pipeline_lib/evaluation/tables.py, pipeline_lib/evaluation/report.html]
+    deps: [data/teacher, data/student, data/mesh, data/classifier, data/select, data/bowtie, data/evaluate,
+           stages/report.py, stages/_stage.py, pipeline_lib/errors.py, pipeline_lib/params.py,
+           pipeline_lib/pictures.py, pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py,
+           pipeline_lib/evaluation/details.py, pipeline_lib/evaluation/report.py, pipeline_lib/evaluation/tables.py,
+           pipeline_lib/evaluation/report.html]
     outs: [data/report]
 
 plots:

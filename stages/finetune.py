@@ -1,7 +1,5 @@
 """Train a copy of the bowtie on each trial's shots and picks, and describe what will stand for the novel classes."""
 
-import math
-
 import pandas as pd
 import torch
 from tqdm import tqdm
@@ -10,13 +8,11 @@ from pipeline_lib.datasets.prepared import Prepared, run_name
 from pipeline_lib.geometry.views import Views
 from pipeline_lib.randomness import stream
 from pipeline_lib.recognition.encoder import Encoder
-from pipeline_lib.recognition.support import group
 from pipeline_lib.reconstruction.renders import Renders
-from pipeline_lib.storage import open_array, save_tensors
+from pipeline_lib.storage import load_tensors, open_array, save_tensors
 from pipeline_lib.synthesis.bowtie import Bowtie
 from pipeline_lib.synthesis.discriminator import Discriminator
 from pipeline_lib.synthesis.pool import Pool
-from pipeline_lib.training.augment import plain_copies
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Trainer
 from stages._joint import joint_task
@@ -39,13 +35,9 @@ def main(stage: Stage) -> None:
     for trial, k in tqdm(data.trained_runs, stage.name, mininterval=2):
         shots, name = data.shots(trial, k), run_name(trial, k)
         rows, n_way, rng = shots.flatten(), len(shots), stream(params.seed, stage.name, name)
-        count = math.ceil(params.sizes.weigh.fakes_per_shot / k)  # more shots need fewer pictures of each
-        copies = compute.map(student.describe, plain_copies(data.low[rows], count, rng))
-        picks = all_picks[(all_picks.trial == trial) & (all_picks.k == k)]
-        synthetic = {}
-        for branch, chosen in picks.groupby("branch") if recipe.renders else ():
-            described = compute.map(student.describe, renders.images[chosen.render.tolist()])
-            synthetic[branch] = group(described, torch.tensor(chosen.way.tolist()), n_way)
+        synthetic = load_tensors(stage.input("describe") / f"{name}.safetensors")
+        count = synthetic["copy"].shape[1] // k  # the generator makes as many pictures as its 2D control has
+        picks = all_picks.query("trial == @trial and k == @k")
         pool = Pool(
             rows,
             data.labels[rows],
@@ -53,9 +45,9 @@ def main(stage: Stage) -> None:
             masks[rows],
             shot_views[rows],
             features[rows],
-            query_features=copies[::count],
+            query_features=synthetic["copy"].flatten(0, 1)[::count],
             renders=renders[torch.tensor(picks.render.tolist()).long()],
-            support_renders=list(synthetic.values()),
+            support_renders=[x for kind, x in synthetic.items() if kind != "copy"],
         )
 
         bowtie = Bowtie.load(base / "bowtie.safetensors")
@@ -63,11 +55,10 @@ def main(stage: Stage) -> None:
         trainer.fit(task, name, size.steps, size.learning_rate)
         bowtie.save(stage.out / f"{name}.safetensors")
 
-        if recipe.generator:
+        if recipe.generator and recipe.synthetic_weight:
             views = Views.load(base / "views.safetensors")
             fakes = bowtie.describe_fakes(student, pool.features, count, views, compute, rng)
             synthetic["generated"] = fakes.reshape(n_way, k * count, -1)
-        synthetic["copy"] = copies.unflatten(0, (n_way, -1))
         save_tensors(stage.out / f"{name}_support.safetensors", synthetic)
 
 

@@ -11,7 +11,9 @@ def main(stage: Stage) -> None:
     trained = [name for name in ("teacher", "student", "mesh", "classifier", "bowtie") if not stage.why_skipped(name)]
     curves = {name: pd.read_csv(stage.input(name) / "curves.csv") for name in trained}
     details = read_details(stage.input("evaluate"))
-    page = render_report(details, stage.input("evaluate") / "pictures", curves)
+    predictions = pd.read_parquet(stage.input("evaluate") / "predictions.parquet")
+    picks = pd.read_parquet(stage.input("select") / "picks.parquet")
+    page = render_report(details, stage.input("evaluate") / "pictures", curves, predictions, picks)
     (stage.out / "index.html").write_text(page, encoding="utf-8")
 
 

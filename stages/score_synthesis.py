@@ -75,6 +75,7 @@ def main(stage: Stage) -> None:
     save_sheet(data.low[rows[shown]], stage.out / "crops.png")
     bowtie, shots = runs[0][0], spread(data.shots(0, 1)[:, 0], TURNTABLE_ROWS)
     turntables = torch.cat([data.low[shots, None], bowtie.turn(compute, features[shots], azimuths, rng)], dim=1)
+    obeyed["turntables"] = data.classes.name[data.labels[shots].numpy()].tolist()
     save_sheet(turntables, stage.out / "turntables.png")
     shots = spread(shots, STYLE_ROWS)
     save_sheet(style_mixing(bowtie, data.low[shots], features[shots], compute, rng), stage.out / "styles.png")

@@ -13,7 +13,6 @@ from pipeline_lib.recognition.enrolment import Rehearsal
 from pipeline_lib.recognition.prototypes import dense
 from pipeline_lib.storage import load_tensors, open_array
 from pipeline_lib.synthesis.bowtie import Bowtie
-from pipeline_lib.training.augment import plain_copies
 from pipeline_lib.training.compute import Compute
 from stages._stage import Stage, run
 
@@ -25,13 +24,7 @@ def main(stage: Stage) -> None:
     bowtie = Bowtie.load(stage.input("bowtie") / "bowtie.safetensors").to(compute.device)
     features, rows = open_array(stage.input("student") / "features.npy"), data.rehearsal_shots
 
-    pictures = {"copy": plain_copies(data.low[rows], size.fakes_per_shot, rng)}
-    if recipe.synthetic_weight and recipe.renders:
-        pictures |= load_tensors(stage.input("hallucinate") / "rehearsal.safetensors")
-    synthetic = {
-        kind: compute.map(student.describe, images, label=kind).unflatten(0, (len(rows), -1))
-        for kind, images in pictures.items()
-    }
+    synthetic = load_tensors(stage.input("describe") / "rehearsal.safetensors")
     copies = {"copy": synthetic.pop("copy")}
     if recipe.synthetic_weight and recipe.generator:
         views = Views.load(stage.input("bowtie") / "views.safetensors")
@@ -41,7 +34,7 @@ def main(stage: Stage) -> None:
 
     held, bowtie = data.held_classes, bowtie.cpu()
     recognisers = {
-        "bowtie": (bowtie.head, synthetic),
+        "bowtie": (bowtie.head, synthetic if recipe.synthetic_weight else {}),
         "control": (bowtie.control, {}),
         "augmented": (bowtie.control, copies),
     }

@@ -108,7 +108,9 @@ def test_view_errors_wrap_round_the_circle():
 
 def test_text_stays_text_in_the_report(finished):
     details = json.loads((finished.data / "evaluate/details.json").read_text())
-    details["protocol"]["dataset"] = '<b>&"x'
+    details["protocol"]["dataset"] = details["obedience"]["turntables"][0] = '<b>&"x'
     curves = {name: pd.read_csv(finished.data / name / "curves.csv") for name in ("mesh", "bowtie")}
-    page = render_report(details, finished.data / "evaluate/pictures", curves)
-    assert "&lt;b&gt;&amp;&#34;x" in page and page.count("data:image/png") == 7
+    predictions = pd.read_parquet(finished.data / "evaluate/predictions.parquet").assign(label='<b>&"x')
+    picks = pd.read_parquet(finished.data / "select/picks.parquet")
+    page = render_report(details, finished.data / "evaluate/pictures", curves, predictions, picks)
+    assert page.count("&lt;b&gt;&amp;&#34;x") > 2 and "<b>" not in page and page.count("data:image/png") == 7

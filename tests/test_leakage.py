@@ -13,6 +13,7 @@ TRAINING = [name for name in GRAPH if not name.startswith(("judges", "score", "e
 SHARED = [
     "trunk/encoder.safetensors",
     "masks/segmenter.safetensors",
+    "describe/rehearsal.safetensors",
     *(f"{stage}/*" for stage in ("cameras", "mesh", "renders", "classifier", "bowtie", "weigh", "export")),
     *(f"{stage}/{file}" for stage in ("teacher", "student") for file in (f"{stage}.safetensors", "curves.csv")),
 ]

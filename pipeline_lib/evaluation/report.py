@@ -9,8 +9,9 @@ import pandas as pd
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
-from pipeline_lib.evaluation.details import Details
-from pipeline_lib.evaluation.tables import result_tables
+from pipeline_lib.evaluation.details import Details, look_up
+from pipeline_lib.evaluation.tables import Table, result_tables
+from pipeline_lib.pictures import GAP_PX
 
 _CAPTIONS = {
     "turntables": "One photo of an unseen class, then the generator's views of it all the way round.",
@@ -25,7 +26,9 @@ _CAPTIONS = {
 }
 
 
-def render_report(details: Details, pictures: Path, curves: Mapping[str, pd.DataFrame]) -> str:
+def render_report(
+    details: Details, pictures: Path, curves: Mapping[str, pd.DataFrame], predictions: pd.DataFrame, picks: pd.DataFrame
+) -> str:
     figures = [
         (name, caption, path.read_bytes())
         for name, caption in _CAPTIONS.items()
@@ -35,10 +38,27 @@ def render_report(details: Details, pictures: Path, curves: Mapping[str, pd.Data
     source = Path(__file__).with_suffix(".html").read_text(encoding="utf-8")
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(source)
     return template.render(
-        tables=result_tables(details),
+        tables=[*result_tables(details), _confusions(predictions), *([_picks_by_round(picks)] if len(picks) else [])],
+        turntables=look_up(details, "obedience.turntables"),
+        size_px=details["protocol"]["low_resolution_px"],
+        gap_px=GAP_PX,
         skipped=details["mesh_branch_skipped"],
         figures=[(name, caption, base64.b64encode(png).decode()) for name, caption, png in figures],
     )
+
+
+def _confusions(predictions: pd.DataFrame) -> Table:
+    answers = predictions.query("measure == 'top1' and k == 1")
+    shares = answers.groupby("label").predicted.value_counts(normalize=True).reset_index()
+    worst = shares.query("label != predicted").nlargest(10, "proportion")
+    rows = [[row.label, row.predicted, f"{row.proportion:.0%}"] for row in worst.itertuples()]
+    return Table("The teacher's commonest confusions, 1-shot", ["Class", "Taken for", "Of its photos"], rows)
+
+
+def _picks_by_round(picks: pd.DataFrame) -> Table:
+    groups = picks.query("k == 1").groupby(["round", "branch"]).score.agg(["size", "mean"])
+    rows = [[*map(str, key), str(size), f"{mean:.2f}"] for key, size, mean in groups.itertuples()]
+    return Table("Picks by round, 1-shot", ["Round", "Branch", "Picks", "Mean probability of their class"], rows)
 
 
 def _plot(curves: Mapping[str, pd.DataFrame]) -> bytes:

@@ -12,7 +12,6 @@ from pipeline_lib.evaluation.judges import Judges, view_errors
 from pipeline_lib.geometry.cameras import angles_to_rotations, turntable_azimuths_deg
 from pipeline_lib.geometry.views import Views
 from pipeline_lib.randomness import uniform
-from pipeline_lib.recognition.prototypes import accuracy
 from pipeline_lib.synthesis.bowtie import Bowtie
 from pipeline_lib.training.compute import Compute
 
@@ -76,8 +75,11 @@ def obedience(
         asked.append((uniform(0, 360, len(shots), 1, rng=rng) + turntable_azimuths_deg(azimuths)).flatten() % 360)
         images.append(bowtie.paint(compute, shots[labels[-1]], angles_to_rotations(asked[-1]), rng))
     evidence = judges.examine(torch.cat(images), compute, "judging")
+    right = judges.class_scores(evidence).argmax(1) == torch.cat(labels)
+    by_class = 100 * right.view(len(runs), -1, azimuths).double().mean((0, 2))
     return {
-        "class_consistency": accuracy(judges.class_scores(evidence), torch.cat(labels)),
+        "class_consistency": float(by_class.mean()),
+        "by_class": by_class.round().int().tolist(),
         "n": len(evidence.pooled),
         "view": view_errors(judges.azimuths_deg(evidence), torch.cat(asked)),
     }
