@@ -46,14 +46,15 @@ stages:
 
   teacher:
     cmd: ${python} -m stages.teacher
-    params: [seed, precision, "budgets.${budget}.teacher"]
-    deps: [data/prepare, data/trunk, stages/teacher.py, stages/_stage.py, pipeline_lib/backbone.py,
-           pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
-           pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/encoder.py,
-           pipeline_lib/recognition/linear.py, pipeline_lib/recognition/prototypes.py,
-           pipeline_lib/recognition/transformer.py, pipeline_lib/recognition/tuning.py,
-           pipeline_lib/training/augment.py, pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py,
-           pipeline_lib/training/loop.py]
+    params: [seed, precision, replicas, "budgets.${budget}.teacher"]
+    deps: [data/prepare, data/trunk, stages/teacher.py, stages/_replicas.py, stages/_stage.py,
+           pipeline_lib/backbone.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py,
+           pipeline_lib/randomness.py, pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py,
+           pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/linear.py,
+           pipeline_lib/recognition/prototypes.py, pipeline_lib/recognition/transformer.py,
+           pipeline_lib/recognition/tuning.py, pipeline_lib/training/augment.py,
+           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py,
+           pipeline_lib/training/replicas.py]
     outs: [data/teacher]
 
   features:
@@ -67,14 +68,15 @@ stages:
 
   student:
     cmd: ${python} -m stages.student
-    params: [seed, precision, distillation, "budgets.${budget}.pretrained", "budgets.${budget}.student"]
-    deps: [data/prepare, data/features, stages/student.py, stages/_stage.py, pipeline_lib/backbone.py,
-           pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
-           pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/cache.py,
-           pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/linear.py,
-           pipeline_lib/recognition/prototypes.py, pipeline_lib/recognition/transformer.py,
-           pipeline_lib/recognition/tuning.py, pipeline_lib/training/augment.py,
-           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+    params: [seed, precision, distillation, replicas, "budgets.${budget}.pretrained", "budgets.${budget}.student"]
+    deps: [data/prepare, data/features, stages/student.py, stages/_replicas.py, stages/_stage.py,
+           pipeline_lib/backbone.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py,
+           pipeline_lib/randomness.py, pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py,
+           pipeline_lib/recognition/cache.py, pipeline_lib/recognition/encoder.py,
+           pipeline_lib/recognition/linear.py, pipeline_lib/recognition/prototypes.py,
+           pipeline_lib/recognition/transformer.py, pipeline_lib/recognition/tuning.py,
+           pipeline_lib/training/augment.py, pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py,
+           pipeline_lib/training/loop.py, pipeline_lib/training/replicas.py]
     outs: [data/student]
 
   masks:
@@ -98,15 +100,16 @@ stages:
 
   mesh:
     cmd: ${python} -m stages.mesh
-    params: [seed, mesh, "budgets.${budget}.mesh"]
-    deps: [data/prepare, data/trunk, data/masks, data/cameras, stages/mesh.py, stages/_stage.py,
-           pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
-           pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/geometry/cameras.py,
-           pipeline_lib/geometry/outline.py, pipeline_lib/geometry/raster.py, pipeline_lib/geometry/sfm.py,
-           pipeline_lib/geometry/silhouette.py, pipeline_lib/geometry/sphere.py, pipeline_lib/reconstruction/fit.py,
-           pipeline_lib/reconstruction/network.py, pipeline_lib/reconstruction/patches.py,
-           pipeline_lib/reconstruction/refinement.py, pipeline_lib/reconstruction/training.py,
-           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+    params: [seed, replicas, mesh, "budgets.${budget}.mesh"]
+    deps: [data/prepare, data/trunk, data/masks, data/cameras, stages/mesh.py, stages/_replicas.py,
+           stages/_stage.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py,
+           pipeline_lib/randomness.py, pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py,
+           pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/outline.py, pipeline_lib/geometry/raster.py,
+           pipeline_lib/geometry/sfm.py, pipeline_lib/geometry/silhouette.py, pipeline_lib/geometry/sphere.py,
+           pipeline_lib/reconstruction/fit.py, pipeline_lib/reconstruction/network.py,
+           pipeline_lib/reconstruction/patches.py, pipeline_lib/reconstruction/refinement.py,
+           pipeline_lib/reconstruction/training.py, pipeline_lib/training/checkpoint.py,
+           pipeline_lib/training/compute.py, pipeline_lib/training/loop.py, pipeline_lib/training/replicas.py]
     outs: [data/mesh]
 
   renders:
@@ -151,7 +154,8 @@ stages:
            pipeline_lib/pixels.py, pipeline_lib/randomness.py, pipeline_lib/storage.py,
            pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/prototypes.py,
            pipeline_lib/selection/classifier.py, pipeline_lib/training/augment.py,
-           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py,
+           pipeline_lib/training/replicas.py]
     outs: [data/classifier]
 
   select:
@@ -162,7 +166,8 @@ stages:
            pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/recognition/prototypes.py,
            pipeline_lib/reconstruction/renders.py, pipeline_lib/selection/classifier.py,
            pipeline_lib/selection/self_paced.py, pipeline_lib/training/augment.py,
-           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py,
+           pipeline_lib/training/replicas.py]
     outs: [data/select]
 
   describe:
@@ -178,19 +183,20 @@ stages:
 
   bowtie:
     cmd: ${python} -m stages.bowtie
-    params: [seed, precision, lambda_cat, lambda_id, bowtie, "budgets.${budget}.bowtie",
+    params: [seed, precision, lambda_cat, lambda_id, replicas, bowtie, "budgets.${budget}.bowtie",
              "budgets.${budget}.pretrained"]
     deps: [data/prepare, data/student, data/masks, data/cameras, data/renders, stages/bowtie.py, stages/_joint.py,
-           stages/_stage.py, pipeline_lib/backbone.py, pipeline_lib/errors.py, pipeline_lib/params.py,
-           pipeline_lib/pictures.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py, pipeline_lib/storage.py,
-           pipeline_lib/datasets/prepared.py, pipeline_lib/geometry/cameras.py, pipeline_lib/geometry/views.py,
-           pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/head.py,
+           stages/_replicas.py, stages/_stage.py, pipeline_lib/backbone.py, pipeline_lib/errors.py,
+           pipeline_lib/params.py, pipeline_lib/pictures.py, pipeline_lib/pixels.py, pipeline_lib/randomness.py,
+           pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py, pipeline_lib/geometry/cameras.py,
+           pipeline_lib/geometry/views.py, pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/head.py,
            pipeline_lib/recognition/prototypes.py, pipeline_lib/recognition/support.py,
            pipeline_lib/recognition/transformer.py, pipeline_lib/reconstruction/renders.py,
            pipeline_lib/synthesis/bowtie.py, pipeline_lib/synthesis/discriminator.py,
            pipeline_lib/synthesis/episodic.py, pipeline_lib/synthesis/generator.py, pipeline_lib/synthesis/pool.py,
            pipeline_lib/synthesis/training.py, pipeline_lib/training/augment.py,
-           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py,
+           pipeline_lib/training/replicas.py]
     outs: [data/bowtie]
 
   weigh:
@@ -219,7 +225,8 @@ stages:
            pipeline_lib/synthesis/bowtie.py, pipeline_lib/synthesis/discriminator.py,
            pipeline_lib/synthesis/episodic.py, pipeline_lib/synthesis/generator.py, pipeline_lib/synthesis/pool.py,
            pipeline_lib/synthesis/training.py, pipeline_lib/training/augment.py,
-           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py,
+           pipeline_lib/training/replicas.py]
     outs: [data/finetune]
 
   judges:
@@ -234,7 +241,7 @@ stages:
            pipeline_lib/recognition/linear.py, pipeline_lib/recognition/prototypes.py,
            pipeline_lib/recognition/support.py, pipeline_lib/synthesis/bowtie.py,
            pipeline_lib/synthesis/generator.py, pipeline_lib/training/checkpoint.py,
-           pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+           pipeline_lib/training/compute.py, pipeline_lib/training/loop.py, pipeline_lib/training/replicas.py]
     outs: [data/judges]
 
   score_recognition:
@@ -266,7 +273,8 @@ stages:
            pipeline_lib/reconstruction/texture.py, pipeline_lib/selection/classifier.py,
            pipeline_lib/selection/self_paced.py, pipeline_lib/synthesis/bowtie.py,
            pipeline_lib/synthesis/generator.py, pipeline_lib/training/augment.py,
-           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py,
+           pipeline_lib/training/replicas.py]
     outs: [data/score_selection]
 
   score_meshes:
@@ -306,7 +314,7 @@ stages:
            pipeline_lib/reconstruction/renders.py, pipeline_lib/reconstruction/studio.py,
            pipeline_lib/reconstruction/texture.py, pipeline_lib/synthesis/bowtie.py,
            pipeline_lib/synthesis/generator.py, pipeline_lib/training/checkpoint.py,
-           pipeline_lib/training/compute.py, pipeline_lib/training/loop.py]
+           pipeline_lib/training/compute.py, pipeline_lib/training/loop.py, pipeline_lib/training/replicas.py]
     outs: [data/score_synthesis]
 
   evaluate:

@@ -7,6 +7,11 @@ lambda_cat: 1.0           # weight of the categorical loss (FBNet eq. 5)
 lambda_id: 10.0           # weight of the identity loss (FBNet eq. 5)
 distillation: true        # false trains the student on class labels instead (FBNet table 4)
 
+replicas:                 # with more than one in all, teacher, student, mesh and bowtie train through torchrun
+  per_machine: 1          # one for each GPU
+  machines: 1
+  rendezvous: localhost:29400   # with several machines: the host and port of one that all can reach
+
 split:
   # auto: classes whose id divides by 4 (NABirds: 205 of 555, drawn). Or how many to draw, or a list of names or ids.
   novel_classes: auto
@@ -63,7 +68,7 @@ budgets:
     mesh: {width: 8, subdivisions: 2, steps: 8, batch_size: 8, learning_rate: 0.002}
     renders: {views_per_photo: 1}
     hallucinate: {views: 3, poses: 3, base_poses: 8}
-    cluster: {clusters: 3}
+    cluster: {clusters: 2}
     classifier: {width: 8, steps: 4, batch_size: 8, learning_rate: 0.001}
     select: {rounds: 2, round_steps: 2, batch_size: 8, learning_rate: 0.001}
     bowtie: {width: 8, critic_backbone: test_resnet, steps: 4, batch_size: 4, render_batch_size: 2,

@@ -84,6 +84,12 @@ class BowtieRecipe(Section):
     head_learning_rate: PositiveFloat
 
 
+class Replicas(Section):
+    per_machine: PositiveInt
+    machines: PositiveInt
+    rendezvous: str
+
+
 class Schedule(Section):
     steps: PositiveInt
     batch_size: Several
@@ -209,6 +215,7 @@ class Params(Section):
     lambda_cat: NonNegativeFloat
     lambda_id: NonNegativeFloat
     distillation: bool
+    replicas: Replicas
     split: Split
     mesh: MeshLosses
     hallucinate: Hallucination

@@ -4,7 +4,8 @@ import hashlib
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from pathlib import Path
@@ -16,6 +17,7 @@ from pipeline_lib.errors import BowtieError
 from pipeline_lib.params import Params, load_params
 
 DATA = Path("data")
+RUNNING = DATA / ".running"
 _SKIPPED = "skipped.txt"
 
 
@@ -65,7 +67,7 @@ class Stage:
 def execute(name: str, main: Callable[[Stage], None]) -> None:
     """Run a stage in the current folder."""
     params = load_params(Path("params.yaml"))
-    final, work = DATA / name, DATA / ".running"
+    final, work = DATA / name, RUNNING
     if Path(params.model_dump()["data_root"]).resolve().is_relative_to(final.resolve()):
         raise BowtieError(f"data_root is inside {final}, which this stage replaces; move your data elsewhere")
     work.mkdir(parents=True, exist_ok=True)
@@ -85,10 +87,17 @@ def execute(name: str, main: Callable[[Stage], None]) -> None:
             shutil.rmtree(stage.checkpoints, ignore_errors=True)
 
 
-def run(main: Callable[[Stage], None]) -> None:
-    """Run the stage that is named after the file of `main`, and report a user's error without a traceback."""
-    name = Path(main.__code__.co_filename).stem
+@contextmanager
+def explained(name: str) -> Iterator[None]:
+    """Report a user's error without a traceback."""
     try:
-        execute(name, main)
+        yield
     except BowtieError as error:
         sys.exit(f"{name}: {error}")
+
+
+def run(main: Callable[[Stage], None]) -> None:
+    """Run the stage that is named after the file of `main`."""
+    name = Path(main.__code__.co_filename).stem
+    with explained(name):
+        execute(name, main)

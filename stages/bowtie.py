@@ -12,10 +12,13 @@ from pipeline_lib.synthesis.pool import Pool
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Trainer
 from stages._joint import joint_task
-from stages._stage import Stage, run
+from stages._replicas import hand_to_replicas, run_replicated
+from stages._stage import Stage
 
 
 def main(stage: Stage) -> None:
+    if hand_to_replicas(stage):
+        return
     params, data = stage.params, Prepared(stage.input("prepare"))
     size, recipe, compute = params.sizes.bowtie, params.bowtie, Compute.pick(params.precision)
     rows = data.fit_classes
@@ -46,4 +49,4 @@ def main(stage: Stage) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run_replicated(main)

@@ -8,12 +8,15 @@ from pipeline_lib.reconstruction.training import MeshTraining
 from pipeline_lib.storage import open_array
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Trainer
-from stages._stage import Stage, run
+from stages._replicas import hand_to_replicas, run_replicated
+from stages._stage import Stage
 
 
 def main(stage: Stage) -> None:
     if reason := stage.why_skipped("cameras"):
         stage.skip(reason)
+        return
+    if hand_to_replicas(stage):
         return
     params = stage.params
     size, data = params.sizes.mesh, Prepared(stage.input("prepare"))
@@ -32,4 +35,4 @@ def main(stage: Stage) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run_replicated(main)

@@ -10,10 +10,13 @@ from pipeline_lib.recognition.tuning import Classification, Distillation, Tuning
 from pipeline_lib.storage import open_array
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Trainer
-from stages._stage import Stage, run
+from stages._replicas import hand_to_replicas, run_replicated
+from stages._stage import Stage
 
 
 def main(stage: Stage) -> None:
+    if hand_to_replicas(stage):
+        return
     params, scratch = stage.params, stage.out / "tokens.npy"
     size, compute = params.sizes.student, Compute.pick(params.precision)
     data, targets = Prepared(stage.input("prepare")), open_array(stage.input("features") / "features.npy")
@@ -36,4 +39,4 @@ def main(stage: Stage) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run_replicated(main)

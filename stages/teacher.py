@@ -8,10 +8,13 @@ from pipeline_lib.recognition.tuning import Classification
 from pipeline_lib.storage import open_array
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Trainer
-from stages._stage import Stage, run
+from stages._replicas import hand_to_replicas, run_replicated
+from stages._stage import Stage
 
 
 def main(stage: Stage) -> None:
+    if hand_to_replicas(stage):
+        return
     params, data, trunk = stage.params, Prepared(stage.input("prepare")), stage.input("trunk")
     size, compute = params.sizes.teacher, Compute.pick(params.precision)
     teacher = Encoder.load(trunk / "encoder.safetensors")
@@ -24,4 +27,4 @@ def main(stage: Stage) -> None:
 
 
 if __name__ == "__main__":
-    run(main)
+    run_replicated(main)

@@ -175,7 +175,9 @@ def test_imagine(command, exported, model, finished, tmp_path):
     assert command("imagine", exported, photo, "--out", tmp_path / "a")[0] == 0
     assert Image.open(tmp_path / "a/turntable.gif").n_frames > 24
     mesh = trimesh.load(tmp_path / "a/mesh.glb", force="mesh")
-    assert mesh.is_watertight and mesh.volume > 0 and mesh.visual.material.baseColorTexture.size == (384, 384)
+    assert mesh.visual.material.baseColorTexture.size == (512, 512)
+    mesh.merge_vertices(merge_tex=True, merge_norm=True)  # the texture has a seam
+    assert mesh.is_watertight and mesh.volume > 0
 
     views = {(tmp_path / "a/view.png").read_bytes()}
     for option, value in (("--azimuth", 200), ("--elevation", -30), ("--style", other)):

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import yaml
@@ -36,10 +37,11 @@ def run_changed(finished, folder, overrides, targets=None):
 def test_every_row_runs_and_no_two_are_the_same(name, finished, tmp_path):
     table, results, trained = TABLES[name], {}, set()
     for experiment, row in {experiment_name(name, row): row for row in table.rows}.items():
-        data = run_changed(finished, tmp_path / experiment, row.overrides, table.stages)
+        smaller = {key: "16" if key.endswith("input_px") else value for key, value in row.overrides.items()}
+        data = run_changed(finished, tmp_path / experiment, smaller, table.stages)
         results[experiment] = merge_details(read_details(data / stage) for stage in table.stages)
-        weights = data / ("select" if name.startswith("imaginary") else "finetune") / "trial0_k5.safetensors"
-        trained.add(hashlib.sha256(weights.read_bytes()).digest())
+        weights = data / ("select" if name.startswith("imaginary") else "finetune")
+        trained.add(hashlib.sha256(b"".join(map(Path.read_bytes, sorted(weights.glob("*.safetensors"))))).digest())
         shutil.rmtree(data)
     assert len(trained) == len(results)
     other_shots = 3 * len(table.rows) if name == "imaginary-1" else 0

@@ -1,4 +1,4 @@
-"""The one training loop. It owns the device, precision, seeding, progress and checkpoints."""
+"""The one training loop. It owns the device, precision, seeding, replicas, progress and checkpoints."""
 
 import math
 import time
@@ -16,6 +16,7 @@ from pipeline_lib.errors import BowtieError
 from pipeline_lib.randomness import stream
 from pipeline_lib.training.checkpoint import Progress
 from pipeline_lib.training.compute import Compute
+from pipeline_lib.training.replicas import average, leads_machine, rank, replicate
 
 LOGS_PER_RUN = 50
 LOGS_PER_VALIDATION = 10
@@ -83,21 +84,26 @@ class Trainer:
         peak_rates = [group["lr"] for group in optimizer.param_groups]
         path = self.checkpoints / f"{name}.safetensors"
         progress = Progress.resume(path, task, optimizer)
+        if self._shared(self._shared(progress.step) != progress.step):
+            raise BowtieError(f"{name}: the machines' checkpoints differ; copy {path} from one to the others")
         if progress.step:
             tqdm.write(f"{name}: resuming from step {progress.step}")
             self._show(task, progress, out)
         else:
             self._validate(task, progress)
 
+        replica, key = replicate(task), (self.seed, name, rank()) if rank() else (self.seed, name)
         interval = math.ceil(steps / LOGS_PER_RUN)
         window: list[Tensor] = []
         saved_at = time.monotonic()
-        with tqdm(total=steps, initial=progress.step, desc=name, delay=2, mininterval=2) as bar:
+        with tqdm(
+            total=steps, initial=progress.step, desc=name, delay=2, mininterval=2, disable=not leads_machine()
+        ) as bar:
             for number in range(progress.step, steps):
                 for group, peak in zip(optimizer.param_groups, peak_rates, strict=True):
                     group["lr"] = peak * task.learning_rate_factor((number + 0.5) / steps)
-                step = Step(number, stream(self.seed, name, number), self.compute.device)
-                losses = self._update(task, optimizer, step)
+                step = Step(number, stream(*key, number), self.compute.device)
+                losses = self._update(task, replica, optimizer, step)
                 window.append(torch.stack([loss.detach().float() for loss in losses.values()]))
                 progress.step = number + 1
                 bar.update()
@@ -106,7 +112,7 @@ class Trainer:
                     continue
 
                 # Losses leave the device only here, so that a GPU does not wait for the host in between.
-                means = dict(zip(losses, torch.stack(window).mean(0).tolist(), strict=True))
+                means = dict(zip(losses, average(torch.stack(window).mean(0)).tolist(), strict=True))
                 window.clear()
                 _require_finite(name, progress.step, means)
                 bar.set_postfix(loss=sum(means.values()), refresh=False)
@@ -114,24 +120,29 @@ class Trainer:
                     means |= self._validate(task, progress)
                 progress.history.append({"step": progress.step, **means})
                 self._show(task, progress, out)
-                if last or time.monotonic() - saved_at >= self.checkpoint_interval_s:
-                    progress.save(path, task, optimizer)
+                if self._shared(last or time.monotonic() - saved_at >= self.checkpoint_interval_s):
+                    if leads_machine():
+                        progress.save(path, task, optimizer)
                     saved_at = time.monotonic()
 
         if progress.best_state:
             task.load_state_dict(progress.best_state)
         task.eval()
 
+    def _shared(self, value: float) -> float:
+        """The mean over replicas, so that all decide alike."""
+        return average(torch.tensor(value, dtype=torch.float64, device=self.compute.device)).item()
+
     def _show(self, task: Task, progress: Progress, out: Path | None) -> None:
         if out:
             pd.DataFrame(progress.history).to_csv(out / "curves.csv", index=False)
             task.illustrate(self.compute, progress.step, out)
 
-    def _update(self, task: Task, optimizer: torch.optim.Optimizer, step: Step) -> Losses:
+    def _update(self, task: Task, replica: nn.Module, optimizer: torch.optim.Optimizer, step: Step) -> Losses:
         if not task.training:
             task.train()
         with self.compute.autocast():
-            losses: Losses = task(step)
+            losses: Losses = replica(step)
         optimizer.zero_grad()
         torch.stack([loss.float() for loss in losses.values()]).sum().backward()
         optimizer.step()
