@@ -1,4 +1,4 @@
-"""Model files. fixtures/format1.bowtie.xz has every part, with repeating patterns for weights, and never changes."""
+"""Model files. Each fixture has every part of its format, with repeating patterns for weights, and never changes."""
 
 import lzma
 from pathlib import Path
@@ -13,20 +13,26 @@ from pipeline_lib.storage import save_tensors
 from tests.test_commands import COLOURS, write_photos
 
 
+def unpack(name, folder):
+    (folder / name).write_bytes(lzma.decompress((Path(__file__).parent / f"fixtures/{name}.xz").read_bytes()))
+    return folder / name
+
+
 @pytest.fixture
 def format1(tmp_path):
-    path = tmp_path / "format1.bowtie"
-    path.write_bytes(lzma.decompress((Path(__file__).parent / "fixtures/format1.bowtie.xz").read_bytes()))
-    return path
+    return unpack("format1.bowtie", tmp_path)
 
 
-def test_format_1_still_works_whole(format1, tmp_path):
+@pytest.mark.parametrize(("number", "scores"), [(1, [0.987, 0.923, 0.992]), (2, [0.965, 0.990, 0.998])])
+def test_every_format_still_works_whole(number, scores, tmp_path):
+    model = unpack(f"format{number}.bowtie", tmp_path)
     photos = write_photos(tmp_path / "photos", dict.fromkeys(COLOURS, 1), start=10)
-    answers = list(bowtie.Predictor(format1).predict(photos))
+    answers = list(bowtie.Predictor(model).predict(photos))
     assert [answer.label for answer in answers] == sorted(COLOURS)
-    assert [answer.score for answer in answers] == pytest.approx([0.987, 0.923, 0.992], abs=0.02)
-    assert set(bowtie.imagine(format1, answers[0].path, tmp_path / "out")) == {"view", "sheet", "turntable", "mesh"}
-    assert bowtie.enroll(photos, tmp_path / "more", base=format1).classes == {"blue": 3, "red robin": 3, "émeu": 2}
+    assert [answer.score for answer in answers] == pytest.approx(scores, abs=0.02)
+    assert set(bowtie.imagine(model, answers[0].path, tmp_path / "out")) == {"view", "sheet", "turntable", "mesh"}
+    assert bowtie.enroll(photos, tmp_path / "more", base=model).classes == {"blue": 3, "red robin": 3, "émeu": 2}
+    assert "mesh" in bowtie.imagine(tmp_path / "more", answers[0].path, tmp_path / "again"), "and saves as today's"
 
 
 @pytest.mark.parametrize(
