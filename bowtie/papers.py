@@ -44,7 +44,7 @@ _RECOGNITION, _SYNTHESIS, _SELECTION = ("score_recognition",), ("score_synthesis
 
 
 def _resnet(depth: int) -> Overrides:
-    student = {"backbone": f"fbnet/resnet{depth}", "input_px": "64", "tuned_blocks": "all", "learning_rate": "0.001"}
+    student = {"backbone": f"fbnet/resnet{depth}", "input_px": "64", "tuned_blocks": "all", "learning_rate": "0.0005"}
     return {f"budgets.{{budget}}.student.{key}": value for key, value in student.items()}
 
 

@@ -10,10 +10,10 @@ from pipeline_lib.errors import BowtieError
 from pipeline_lib.pixels import resize
 
 _FBNET_SOURCES = {
-    "fbnet/resnet10": "resnet18.a1_in1k",
-    "fbnet/resnet18": "resnet18.a1_in1k",
-    "fbnet/resnet34": "resnet34.a1_in1k",
-    "fbnet/resnet50": "resnet50.a1_in1k",
+    "fbnet/resnet10": "resnet18.tv_in1k",
+    "fbnet/resnet18": "resnet18.tv_in1k",
+    "fbnet/resnet34": "resnet34.tv_in1k",
+    "fbnet/resnet50": "resnet50.tv_in1k",
 }
 
 
