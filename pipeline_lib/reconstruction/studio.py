@@ -73,7 +73,7 @@ class Studio:
         images, masks = resize(to_unit(photos), size_px), to_unit(masks)
         found = refine(network, network(tokens, extents), masks, extents)
         # Pixels on the outline mix object and background, so neither fill may use them.
-        textures = fill(images, erode(resize(masks, size_px), 1).square())
+        textures = fill(images, erode(resize(masks, size_px), max(1, size_px // 50)).square())
         backgrounds = fill(images, resize(erode(1 - masks, 3), size_px))
         recipes = texture_recipes(found.cameras.project(found.vertices), extents, textures, network.sphere)
         return Subjects(rows, found.vertices, found.keypoints, found.cameras, recipes, textures, backgrounds)
