@@ -18,8 +18,14 @@ MARKER = "<!-- benchmarks/comparisons.py writes everything below this line. -->\
 
 
 def store(name: str, results: dict) -> None:
+    """Of each experiment's accuracies, only the table's own are kept."""
+    table = TABLES[name]
+    paths = {path.format(row.measure or table.measure) for path in table.columns.values() for row in table.rows}
+    lines = []
+    for experiment, details in sorted(results.items()):
+        accuracy = {key: value for key, value in details.get("accuracy", {}).items() if f"accuracy.{key}" in paths}
+        lines.append(f"{json.dumps(experiment)}: {json.dumps(details | {'accuracy': accuracy})}")
     RESULTS.mkdir(exist_ok=True)
-    lines = (f"{json.dumps(experiment)}: {json.dumps(results[experiment])}" for experiment in sorted(results))
     (RESULTS / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 

@@ -93,7 +93,7 @@ TABLES = {
         "FBNet, table 3: top-1 % by student",
         _FBNET_PROTOCOL,
         _RECOGNITION,
-        _TOP1,
+        _TOP1 | {"Gain from synthetic images, 1-shot": "accuracy.synthetic_gain_k1"},
         (
             Row("Proto, ResNet-10", _REC | _resnet(10), (46.28, 71.66)),
             Row("Proto, ResNet-18", _REC | _resnet(18), (47.53, 71.26)),

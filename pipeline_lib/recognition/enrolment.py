@@ -1,5 +1,6 @@
 """How much a head and each kind of synthetic image count when classes are enrolled."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -61,9 +62,15 @@ class Rehearsal:
 
     @torch.no_grad()
     def accuracy(self, head: Head, enrolment: Enrolment, synthetic: Mapping[str, Tensor]) -> float:
-        """In %. Each kind of `synthetic` is [S, m, D], made from the shots."""
+        """In %. Each kind of `synthetic` is [S, m, D], made from the shots.
+
+        A class gets about m of a kind however many shots it has, as in a trial. More would overrate them.
+        """
         features = head(self.features, enrolment.strength)
-        sums = {kind: head(x, enrolment.strength).sum(1) for kind, x in synthetic.items()}
+        k = self.tasks.shape[2]
+        sums = {
+            kind: head(x[:, : math.ceil(x.shape[1] / k)], enrolment.strength).sum(1) for kind, x in synthetic.items()
+        }
         right = 0.0
         for tasks in self.tasks.split(_TASKS_AT_ONCE):
             shots, extra = self.shots[tasks], {kind: x[tasks] for kind, x in sums.items()}
