@@ -50,11 +50,11 @@ stages:
     deps: [data/prepare, data/trunk, stages/teacher.py, stages/_replicas.py, stages/_stage.py,
            pipeline_lib/backbone.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py,
            pipeline_lib/randomness.py, pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py,
-           pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/linear.py,
-           pipeline_lib/recognition/prototypes.py, pipeline_lib/recognition/transformer.py,
-           pipeline_lib/recognition/tuning.py, pipeline_lib/training/augment.py,
-           pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py,
-           pipeline_lib/training/replicas.py]
+           pipeline_lib/recognition/cache.py, pipeline_lib/recognition/encoder.py,
+           pipeline_lib/recognition/linear.py, pipeline_lib/recognition/prototypes.py,
+           pipeline_lib/recognition/transformer.py, pipeline_lib/recognition/tuning.py,
+           pipeline_lib/training/augment.py, pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py,
+           pipeline_lib/training/loop.py, pipeline_lib/training/replicas.py]
     outs: [data/teacher]
 
   features:
@@ -176,9 +176,11 @@ stages:
     deps: [data/prepare, data/student, data/hallucinate, data/select, stages/describe.py, stages/_stage.py,
            pipeline_lib/backbone.py, pipeline_lib/errors.py, pipeline_lib/params.py, pipeline_lib/pixels.py,
            pipeline_lib/randomness.py, pipeline_lib/storage.py, pipeline_lib/datasets/prepared.py,
-           pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/support.py,
-           pipeline_lib/recognition/transformer.py, pipeline_lib/reconstruction/renders.py,
-           pipeline_lib/training/augment.py, pipeline_lib/training/compute.py]
+           pipeline_lib/recognition/encoder.py, pipeline_lib/recognition/enrolment.py,
+           pipeline_lib/recognition/head.py, pipeline_lib/recognition/prototypes.py,
+           pipeline_lib/recognition/support.py, pipeline_lib/recognition/transformer.py,
+           pipeline_lib/reconstruction/renders.py, pipeline_lib/training/augment.py,
+           pipeline_lib/training/compute.py]
     outs: [data/describe]
 
   bowtie:
@@ -194,7 +196,7 @@ stages:
            pipeline_lib/recognition/transformer.py, pipeline_lib/reconstruction/renders.py,
            pipeline_lib/synthesis/bowtie.py, pipeline_lib/synthesis/discriminator.py,
            pipeline_lib/synthesis/episodic.py, pipeline_lib/synthesis/generator.py, pipeline_lib/synthesis/pool.py,
-           pipeline_lib/synthesis/training.py, pipeline_lib/training/augment.py,
+           pipeline_lib/synthesis/spectral.py, pipeline_lib/synthesis/training.py, pipeline_lib/training/augment.py,
            pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py,
            pipeline_lib/training/replicas.py]
     outs: [data/bowtie]
@@ -224,7 +226,7 @@ stages:
            pipeline_lib/recognition/transformer.py, pipeline_lib/reconstruction/renders.py,
            pipeline_lib/synthesis/bowtie.py, pipeline_lib/synthesis/discriminator.py,
            pipeline_lib/synthesis/episodic.py, pipeline_lib/synthesis/generator.py, pipeline_lib/synthesis/pool.py,
-           pipeline_lib/synthesis/training.py, pipeline_lib/training/augment.py,
+           pipeline_lib/synthesis/spectral.py, pipeline_lib/synthesis/training.py, pipeline_lib/training/augment.py,
            pipeline_lib/training/checkpoint.py, pipeline_lib/training/compute.py, pipeline_lib/training/loop.py,
            pipeline_lib/training/replicas.py]
     outs: [data/finetune]

@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 import trimesh
 
-from pipeline_lib.datasets.images import to_picture
 from pipeline_lib.geometry.raster import interpolate, rasterise
 from pipeline_lib.geometry.sphere import Sphere
+from pipeline_lib.pictures import to_picture
 from pipeline_lib.pixels import fill, to_bytes
 from pipeline_lib.reconstruction.studio import Subjects
 from pipeline_lib.reconstruction.texture import paint, unwrap

@@ -11,11 +11,11 @@ from torch import Tensor
 from bowtie.finding import box_around
 from bowtie.glb import to_glb
 from bowtie.photos import PathLike, open_photo
-from pipeline_lib.datasets.images import Box, crop, to_picture
+from pipeline_lib.datasets.images import Box, crop
 from pipeline_lib.errors import BowtieError
 from pipeline_lib.geometry.cameras import angles_to_rotations, turntable_azimuths_deg
 from pipeline_lib.model import Model
-from pipeline_lib.pictures import sheet_picture
+from pipeline_lib.pictures import sheet_picture, to_picture
 from pipeline_lib.pixels import to_bytes, to_unit
 from pipeline_lib.randomness import stream
 from pipeline_lib.recognition.encoder import Encoder

@@ -11,7 +11,7 @@ from bowtie.finding import box_around, object_scores
 from pipeline_lib.backbone import Backbone
 from pipeline_lib.datasets.images import Box, crop
 from pipeline_lib.pixels import to_unit
-from pipeline_lib.recognition.transformer import tokenise
+from pipeline_lib.recognition.transformer import feature_after, through, tokenise
 from pipeline_lib.storage import Network
 
 _MARGIN = 0.08
@@ -31,16 +31,17 @@ class Observer(Network):
 
     def forward(self, images: Tensor) -> Tensor:
         """The unit features [N, C] of 8-bit images."""
-        return F.normalize(self.backbone.net(self.backbone.normalise(to_unit(images))).float())
+        net = self.backbone.net
+        return F.normalize(feature_after(net, 0, tokenise(net, self.backbone.normalise(to_unit(images)))).float())
 
     def find(self, photo: Image.Image) -> tuple[Box, Tensor]:
         """The object's box, and the whole photo's unit feature [C], from one glance."""
         net, image = self.backbone.net, to_unit(crop(photo, None, self.glance_px)[None].to(self.device))
         last = net.blocks[-1]
-        tokens = net.blocks[:-1](tokenise(net, self.backbone.normalise(image)))
+        tokens = through(net.blocks[:-1], tokenise(net, self.backbone.normalise(image)))
         queries, keys, _ = last.attn.qkv(last.norm1(tokens[0])).unflatten(1, (3, last.attn.num_heads, -1)).unbind(1)
         attention = ((queries[:1] * keys).float().sum(-1) * last.attn.scale).softmax(0).mean(1).cpu()
-        tokens = net.norm(last(tokens))[0].float().cpu()
+        tokens = net.norm(through([last], tokens))[0].float().cpu()
 
         grid = net.patch_embed.dynamic_feat_size(image.shape[2:])
         patches, attention = (x[net.num_prefix_tokens :].unflatten(0, grid) for x in (tokens, attention))

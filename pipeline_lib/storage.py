@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -59,9 +59,25 @@ def unnest(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(start): tensor for name, tensor in tensors.items() if name.startswith(start)}
 
 
-def create_array(path: Path, shape: tuple[int, ...], dtype: str) -> Tensor:
-    """A tensor of zeros backed by a new .npy file, for results that may not fit in memory."""
-    return torch.from_numpy(np.lib.format.open_memmap(path, mode="w+", dtype=dtype, shape=shape))
+@contextmanager
+def array_writer(path: Path) -> Iterator[Callable[[Tensor], None]]:
+    """Yield a function that appends rows to a new .npy file, for results that may not fit in memory.
+
+    A mapped file would be as easy, but on a full disk it ends the process with a bus error and no message.
+    """
+    header: dict[str, Any] = {"fortran_order": False, "shape": (0,)}
+
+    def append(rows: Tensor) -> None:
+        array = rows.cpu().contiguous().numpy()
+        header.update(descr=array.dtype.str, shape=(header["shape"][0] + len(array), *array.shape[1:]))
+        if not file.tell():
+            np.lib.format.write_array_header_1_0(file, header)
+        file.write(array.data)
+
+    with path.open("wb") as file:
+        yield append
+        file.seek(0)
+        np.lib.format.write_array_header_1_0(file, header)  # NumPy pads a header so that its row count can grow
 
 
 def open_array(path: Path) -> Tensor:

@@ -11,11 +11,12 @@ from stages._stage import Stage
 
 
 def joint_task(
-    stage: Stage, bowtie: Bowtie, discriminator: Discriminator, student: Encoder, pool: Pool, schedule: JointSchedule
+    stage: Stage, bowtie: Bowtie, critic: Discriminator | None, student: Encoder, pool: Pool, schedule: JointSchedule
 ) -> EpisodicTraining:
+    """Without a critic there is no generator to train, and the recogniser learns alone."""
     recipe = stage.params.bowtie
     pool = pool.restricted(recipe.cameras, recipe.renders)
-    objective = Objective(stage.params.lambda_id, stage.params.lambda_cat, recipe)
-    if not recipe.generator:
+    if critic is None:
         return EpisodicTraining(bowtie, pool, recipe)
-    return BowtieTraining(bowtie, discriminator, student.forward, pool, objective, schedule)
+    objective = Objective(stage.params.lambda_id, stage.params.lambda_cat, recipe)
+    return BowtieTraining(bowtie, critic, student.forward, pool, objective, schedule)

@@ -1,5 +1,6 @@
 """What every stage shares: validated parameters, its folders, and outputs that appear whole or not at all."""
 
+import errno
 import hashlib
 import os
 import shutil
@@ -81,10 +82,17 @@ def execute(name: str, main: Callable[[Stage], None]) -> None:
         shutil.rmtree(stage.out, ignore_errors=True)
         stage.out.mkdir()
         main(stage)
-        shutil.rmtree(final, ignore_errors=True)
+        _discard(final, work / f"{name}.old")
         stage.out.rename(final)
         if "checkpoints" in vars(stage):
             shutil.rmtree(stage.checkpoints, ignore_errors=True)
+
+
+def _discard(folder: Path, aside: Path) -> None:
+    """Remove a folder, such that a kill cannot leave half of it under its own name."""
+    shutil.rmtree(aside, ignore_errors=True)
+    if folder.exists():
+        shutil.rmtree(folder.rename(aside))
 
 
 @contextmanager
@@ -94,6 +102,10 @@ def explained(name: str) -> Iterator[None]:
         yield
     except BowtieError as error:
         sys.exit(f"{name}: {error}")
+    except OSError as error:
+        if os.strerror(errno.ENOSPC) not in str(error):  # safetensors and Arrow give the text, but not the number
+            raise
+        sys.exit(f"{name}: the disk is full ({error}). Free some space and run it again.")
 
 
 def run(main: Callable[[Stage], None]) -> None:

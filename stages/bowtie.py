@@ -8,7 +8,9 @@ from pipeline_lib.reconstruction.renders import Renders
 from pipeline_lib.storage import open_array
 from pipeline_lib.synthesis.bowtie import NOISE_WIDTH, Bowtie
 from pipeline_lib.synthesis.discriminator import Discriminator
+from pipeline_lib.synthesis.episodic import EpisodicTraining
 from pipeline_lib.synthesis.pool import Pool
+from pipeline_lib.synthesis.training import BowtieTraining
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Trainer
 from stages._joint import joint_task
@@ -19,33 +21,37 @@ from stages._stage import Stage
 def main(stage: Stage) -> None:
     if hand_to_replicas(stage):
         return
+    size, compute = stage.params.sizes.bowtie, Compute.pick(stage.params.precision)
+    task, trainer = base_task(stage, compute), Trainer(compute, stage.params.seed, stage.checkpoints)
+    trainer.fit(task, stage.name, size.steps, size.learning_rate, stage.out)
+    task.bowtie.save(stage.out / "bowtie.safetensors")
+    task.pool.views.save(stage.out / "views.safetensors")
+    if isinstance(task, BowtieTraining):
+        task.discriminator.save(stage.out / "discriminator.safetensors")
+
+
+def base_task(stage: Stage, compute: Compute) -> EpisodicTraining:
     params, data = stage.params, Prepared(stage.input("prepare"))
-    size, recipe, compute = params.sizes.bowtie, params.bowtie, Compute.pick(params.precision)
-    rows = data.fit_classes
+    size, recipe, rows = params.sizes.bowtie, params.bowtie, data.fit_classes
     student = compute.lower(Encoder.load(stage.input("student") / "student.safetensors"))
     features = open_array(stage.input("student") / "features.npy")[rows]
     pool = Pool(
         rows,
         data.labels[rows],
-        data.low[rows],
-        open_array(stage.input("masks") / "masks.npy")[rows],
+        data.low,
+        open_array(stage.input("masks") / "masks.npy"),
         Views.load(stage.input("cameras") / "views.safetensors")[rows],
         features,
         query_features=features,
-        renders=Renders.load(stage.input("renders") / "renders.safetensors"),
+        renders=Renders.load(stage.input("renders")),
     )
 
     feature_width, image_px = features.shape[1], data.low.shape[-1]
     with seeded(params.seed, stage.name):
         bowtie = Bowtie(feature_width, size.width, image_px, recipe.condition, recipe.rule, recipe.context)
-        discriminator = Discriminator(
-            size.critic_backbone, size.width, image_px, feature_width, NOISE_WIDTH, params.sizes.pretrained
-        )
-    task = joint_task(stage, bowtie, discriminator, student, pool, size)
-    Trainer(compute, params.seed, stage.checkpoints).fit(task, stage.name, size.steps, size.learning_rate, stage.out)
-    bowtie.save(stage.out / "bowtie.safetensors")
-    discriminator.save(stage.out / "discriminator.safetensors")
-    pool.restricted(recipe.cameras, recipe.renders).views.save(stage.out / "views.safetensors")
+        shape = size.critic_backbone, size.width, image_px, feature_width, NOISE_WIDTH
+        critic = Discriminator(*shape, params.sizes.pretrained) if recipe.generator else None
+    return joint_task(stage, bowtie, critic, student, pool, size)
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from stages._stage import Stage, run
 def main(stage: Stage) -> None:
     params, source = stage.params, stage.input("hallucinate")
     candidates = pd.read_parquet(source / "candidates.parquet")
-    keypoints = Renders.load(source / "renders.safetensors").keypoints.numpy()
+    keypoints = Renders.load(source).keypoints.numpy()
     seed = derive_seed(params.seed, stage.name)
     candidates["cluster"] = cluster_poses(keypoints, candidates.row.to_numpy(), params.sizes.cluster.clusters, seed)
     candidates.to_parquet(stage.out / "candidates.parquet")

@@ -1,7 +1,5 @@
 """Cache the student's features of the picked renders and of 2D copies, for every trial and for the rehearsal."""
 
-import math
-
 import pandas as pd
 import torch
 from tqdm import tqdm
@@ -9,6 +7,7 @@ from tqdm import tqdm
 from pipeline_lib.datasets.prepared import Prepared, run_name
 from pipeline_lib.randomness import stream
 from pipeline_lib.recognition.encoder import Encoder
+from pipeline_lib.recognition.enrolment import per_shot
 from pipeline_lib.recognition.support import group
 from pipeline_lib.reconstruction.renders import Renders
 from pipeline_lib.storage import load_tensors, save_tensors
@@ -22,10 +21,7 @@ def main(stage: Stage) -> None:
     params, data, compute = stage.params, Prepared(stage.input("prepare")), Compute.pick(stage.params.precision)
     student = compute.lower(Encoder.load(stage.input("student") / "student.safetensors"))
     count, source = params.sizes.weigh.fakes_per_shot, stage.input("hallucinate")
-    images, picks = (
-        Renders.load(source / "renders.safetensors").images,
-        pd.read_parquet(stage.input("select") / "picks.parquet"),
-    )
+    images, picks = Renders.load(source).images, pd.read_parquet(stage.input("select") / "picks.parquet")
     rehearsed = load_tensors(source / "rehearsal.safetensors")
     if not params.bowtie.renders:
         picks, rehearsed = picks[:0], {}
@@ -40,7 +36,7 @@ def main(stage: Stage) -> None:
 
     for trial, k in tqdm(data.trained_runs, stage.name, mininterval=2):
         shots, name = data.shots(trial, k), run_name(trial, k)
-        copies = plain_copies(data.low[shots.flatten()], math.ceil(count / k), stream(params.seed, stage.name, name))
+        copies = plain_copies(data.low[shots.flatten()], per_shot(count, k), stream(params.seed, stage.name, name))
         sets = {"copy": compute.map(student.describe, copies).unflatten(0, (len(shots), -1))}
         for branch, chosen in picks.query("trial == @trial and k == @k").groupby("branch"):
             described = compute.map(student.describe, images[chosen.render.tolist()])

@@ -24,12 +24,10 @@ def main(stage: Stage) -> None:
     size, recipe, compute = params.sizes.finetune, params.bowtie, Compute.pick(params.precision)
     trainer = Trainer(compute, params.seed, stage.checkpoints)
     student = compute.lower(Encoder.load(stage.input("student") / "student.safetensors"))
-    features, masks = (
-        open_array(stage.input("student") / "features.npy"),
-        open_array(stage.input("masks") / "masks.npy"),
-    )
+    features = open_array(stage.input("student") / "features.npy")
+    masks = open_array(stage.input("masks") / "masks.npy")
     shot_views = Views.load(stage.input("hallucinate") / "views.safetensors")
-    renders = Renders.load(stage.input("hallucinate") / "renders.safetensors")
+    renders = Renders.load(stage.input("hallucinate"))
     all_picks = pd.read_parquet(stage.input("select") / "picks.parquet")
 
     for trial, k in tqdm(data.trained_runs, stage.name, mininterval=2):
@@ -41,8 +39,8 @@ def main(stage: Stage) -> None:
         pool = Pool(
             rows,
             data.labels[rows],
-            data.low[rows],
-            masks[rows],
+            data.low,
+            masks,
             shot_views[rows],
             features[rows],
             query_features=synthetic["copy"].flatten(0, 1)[::count],
@@ -51,8 +49,8 @@ def main(stage: Stage) -> None:
         )
 
         bowtie = Bowtie.load(base / "bowtie.safetensors")
-        task = joint_task(stage, bowtie, Discriminator.load(base / "discriminator.safetensors"), student, pool, size)
-        trainer.fit(task, name, size.steps, size.learning_rate)
+        critic = Discriminator.load(base / "discriminator.safetensors") if recipe.generator else None
+        trainer.fit(joint_task(stage, bowtie, critic, student, pool, size), name, size.steps, size.learning_rate)
         bowtie.save(stage.out / f"{name}.safetensors")
 
         if recipe.generator and recipe.synthetic_weight:

@@ -1,5 +1,9 @@
 """Render each shot from new viewpoints and in the poses of base photos. Validation photos rehearse the same."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import repeat
+
 import pandas as pd
 import torch
 from torch import Tensor
@@ -15,40 +19,41 @@ from stages._stage import Stage, run
 from stages._studio import open_studio
 
 REHEARSED_RENDERS = 4
-COLUMNS = ["row", "branch", "shape_row"]
 
 
 def main(stage: Stage) -> None:
     params, data = stage.params, Prepared(stage.input("prepare"))
     views, size_px = Views.unknown(len(data.photos)), data.low.shape[-1]
-    renders, table, rehearsed = Renders.none(size_px), pd.DataFrame(columns=COLUMNS), {}
+    records: list[tuple[int, str, int]] = []
+    rehearsed = defaultdict(list)
     if reason := stage.why_skipped("mesh"):
         stage.skip(reason)
+        Renders.none(size_px).save(stage.out)
     else:
         size, rules, studio = params.sizes.hallucinate, params.hallucinate, open_studio(stage, data, size_px)
         poses = base_poses(studio, shuffled(data.fit_classes, stream(params.seed, stage.name))[: size.base_poses])
 
-        def hallucinate(photos: Tensor, n_views: int, n_poses: int, label: str) -> tuple[Renders, pd.DataFrame]:
-            parts, records, rng = [], [], stream(params.seed, stage.name, label)
+        def render(photos: Tensor, n_views: int, n_poses: int, label: str) -> Iterator[tuple[str, Renders, Tensor]]:
+            """Each batch's branch, its renders, and the photos that gave their shapes."""
+            rng = stream(params.seed, stage.name, label)
             for rows in batches(photos, label, size=8):
                 shots = studio.reconstruct(rows)
                 chosen = poses[torch.randint(len(poses.rows), (len(rows) * n_poses,), generator=rng)]
                 views.record(rows, shots.cameras.rotations.cpu())
                 turned = new_views(studio, shots, n_views, rules.view_range_deg, rules.mirror, rng)
-                posed, shapes = new_poses(studio, shots, chosen), chosen.rows.tolist()
-                parts += [turned, posed]
-                records += [(row, "view", row) for row in turned.sources.tolist()]
-                records += [(row, "pose", shape) for row, shape in zip(posed.sources.tolist(), shapes, strict=True)]
-            return Renders.join(parts), pd.DataFrame(records, columns=COLUMNS)
+                yield "view", turned, turned.sources
+                yield "pose", new_poses(studio, shots, chosen), chosen.rows
 
-        renders, table = hallucinate(data.trained_shots, size.views, size.poses, "shots")
-        rehearsal, kinds = hallucinate(data.rehearsal_shots, REHEARSED_RENDERS, REHEARSED_RENDERS, "rehearsal")
-        rehearsed = {branch: rehearsal.images[rows.tolist()] for branch, rows in kinds.groupby("branch").groups.items()}
+        with Renders.writer(stage.out) as append:
+            for branch, renders, shapes in render(data.trained_shots, size.views, size.poses, "shots"):
+                append(renders)
+                records += zip(renders.sources.tolist(), repeat(branch), shapes.tolist())
+        for branch, renders, _ in render(data.rehearsal_shots, REHEARSED_RENDERS, REHEARSED_RENDERS, "rehearsal"):
+            rehearsed[branch].append(renders.images)
 
-    renders.save(stage.out / "renders.safetensors")
     views.save(stage.out / "views.safetensors")
-    table.to_parquet(stage.out / "candidates.parquet")
-    save_tensors(stage.out / "rehearsal.safetensors", rehearsed)
+    pd.DataFrame(records, columns=["row", "branch", "shape_row"]).to_parquet(stage.out / "candidates.parquet")
+    save_tensors(stage.out / "rehearsal.safetensors", {branch: torch.cat(x) for branch, x in rehearsed.items()})
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Give every photo a mask: a base training photo keeps the data set's own, and all others are estimated."""
 
-import numpy as np
+import torch
+from torch import Tensor
 
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.pixels import to_bytes
@@ -25,9 +26,11 @@ def main(stage: Stage) -> None:
     else:
         segmenter.fit_to_boxes(tokens[rows].to(compute.device))
 
-    masks = to_bytes(compute.map(segmenter, tokens, data.low, label=stage.name))
-    masks[given] = data.masks[given]
-    np.save(stage.out / "masks.npy", masks.numpy())
+    def choose(tokens: Tensor, photos: Tensor, own: Tensor, keep: Tensor) -> Tensor:
+        return torch.where(keep[:, None, None, None], own, to_bytes(segmenter(tokens, photos)))
+
+    keep = torch.isin(torch.arange(len(tokens)), given)
+    compute.map(choose, tokens, data.low, data.masks, keep, label=stage.name, into=stage.out / "masks.npy")
     segmenter.save(stage.out / "segmenter.safetensors")
 
 

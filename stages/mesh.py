@@ -20,10 +20,7 @@ def main(stage: Stage) -> None:
         return
     params = stage.params
     size, data = params.sizes.mesh, Prepared(stage.input("prepare"))
-    tokens, masks = (
-        open_array(stage.input("trunk") / "tokens.npy"),
-        open_array(stage.input("masks") / "masks.npy"),
-    )
+    tokens, masks = open_array(stage.input("trunk") / "tokens.npy"), open_array(stage.input("masks") / "masks.npy")
     structure = Structure.load(stage.input("cameras") / "structure.safetensors")
     with seeded(params.seed, stage.name):
         network = MeshNetwork(tokens.shape[-1], size.width, len(structure.shape), size.subdivisions)

@@ -11,18 +11,17 @@ from stages._studio import open_studio
 
 def main(stage: Stage) -> None:
     data = Prepared(stage.input("prepare"))
-    size_px, path = data.low.shape[-1], stage.out / "renders.safetensors"
+    size_px = data.low.shape[-1]
     if reason := stage.why_skipped("mesh"):
         stage.skip(reason)
-        Renders.none(size_px).save(path)
+        Renders.none(size_px).save(stage.out)
         return
     studio, rng = open_studio(stage, data, size_px), stream(stage.params.seed, stage.name)
 
-    renders = []
-    for rows in batches(data.fit_classes, stage.name):
-        subjects = studio.reconstruct(rows).repeated(stage.params.sizes.renders.views_per_photo)
-        renders.append(studio.render(subjects, random_rotations(len(subjects.rows), rng)))
-    Renders.join(renders).save(path)
+    with Renders.writer(stage.out) as append:
+        for rows in batches(data.fit_classes, stage.name):
+            subjects = studio.reconstruct(rows).repeated(stage.params.sizes.renders.views_per_photo)
+            append(studio.render(subjects, random_rotations(len(subjects.rows), rng)))
 
 
 if __name__ == "__main__":

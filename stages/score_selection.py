@@ -35,7 +35,7 @@ def main(stage: Stage) -> None:
         board.add("nearest_{}", trial, k, (F.normalize(queries) @ shots.T).unflatten(1, (-1, k)).amax(2))
 
     shots, picks = data.shots(0, 1), pd.read_parquet(stage.input("select") / "picks.parquet")
-    images = Renders.load(stage.input("hallucinate") / "renders.safetensors").images
+    images = Renders.load(stage.input("hallucinate")).images
     picked = images[torch.tensor(picks.query("trial == 0 and k == 1").render.tolist()).view(len(shots), -1)]
     save_sheet(spread(torch.cat([data.low[shots], picked[:, :SHEET_PICKS]], 1), SHEET_ROWS), stage.out / "picks.png")
 

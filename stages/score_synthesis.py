@@ -46,10 +46,10 @@ class Exam:
     def __init__(self, stage: Stage, data: Prepared) -> None:
         self.stage, self.data, self.rng = stage, data, stream(stage.params.seed, stage.name)
         self.compute, self.azimuths = Compute.pick(stage.params.precision), stage.params.sizes.evaluate.azimuths
-        folder, device = stage.input("judges"), self.compute.device
+        folder = stage.input("judges")
         self.reals = load_tensors(folder / "reals.safetensors")
-        self.judges = Judges.load(folder / "judges.safetensors").to(device)
-        self.inception, self.dino = (FidNetwork.load(folder / f"{x}.safetensors").to(device) for x in ("fid", "dino"))
+        self.judges = Judges.load(folder / "judges.safetensors")
+        self.inception, self.dino = (FidNetwork.load(folder / f"{x}.safetensors") for x in ("fid", "dino"))
         self.features = open_array(stage.input("student") / "features.npy")
         self.trained_views = Views.load(stage.input("bowtie") / "views.safetensors")
 
@@ -69,12 +69,11 @@ class Exam:
         save_sheet(self.data.low[rows[shown]], stage.out / "crops.png")
 
         measured, some = self.inception.measure(fakes, compute, "fakes"), fakes[: len(reals["dino/test"])]
+        pooled = self.judges.examine(some, compute, "fakes").pooled
         return realism(measured, unnest("train", reals), unnest("test", reals), self.rng) | {
             "dino_fd": frechet_distance(self.dino.measure(some, compute, "fakes")["features"], reals["dino/test"]),
             "dino_fd_floor": frechet_distance(reals["dino/train"], reals["dino/test"]),
-            "nearest_training_photo": nearest_distance(
-                self.judges.examine(some, compute, "fakes").pooled, reals["training"]
-            ),
+            "nearest_training_photo": nearest_distance(pooled, reals["training"]),
         }
 
     def novel_realism(self, k: int) -> dict[str, float]:

@@ -24,7 +24,7 @@ def main(stage: Stage) -> None:
         kind: Classifier.load(stage.input("classifier") / f"{kind}.safetensors").to(compute.device)
         for kind in ("shallow", params.classifier.learner)
     }
-    images = Renders.load(stage.input("hallucinate") / "renders.safetensors").images
+    images = Renders.load(stage.input("hallucinate")).images
     candidates = pd.read_parquet(stage.input("cluster") / "candidates.parquet").rename_axis("render").reset_index()
     trainer = Trainer(compute.exact(), params.seed, stage.checkpoints)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.randomness import seeded
-from pipeline_lib.recognition.cache import cache_tokens
+from pipeline_lib.recognition.cache import cache_tokens, pool_all
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.recognition.tuning import Classification, Distillation, Tuning
 from pipeline_lib.storage import open_array
@@ -23,7 +23,7 @@ def main(stage: Stage) -> None:
     with seeded(params.seed, stage.name):
         student = Encoder.create(size, targets.shape[1], params.sizes.pretrained)
     inputs = cache_tokens(student, data.low, scratch, compute) if student.resumable else data.low
-    frozen = compute.map(compute.lower(student).pool_cached, inputs, label="frozen")
+    frozen = pool_all(student, inputs, compute)
 
     task: Tuning
     if params.distillation:
@@ -34,7 +34,7 @@ def main(stage: Stage) -> None:
     pooled = task.finish(compute)
     student.save(stage.out / "student.safetensors")
     np.save(stage.out / "frozen.npy", frozen.numpy())
-    np.save(stage.out / "features.npy", compute.exact().run(student.embed, pooled).numpy())
+    np.save(stage.out / "features.npy", student.embed(pooled).detach().numpy())
     scratch.unlink(missing_ok=True)
 
 

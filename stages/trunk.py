@@ -4,7 +4,7 @@ import numpy as np
 
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.randomness import seeded
-from pipeline_lib.recognition.cache import cache_tokens
+from pipeline_lib.recognition.cache import cache_tokens, pool_all
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.training.compute import Compute
 from stages._stage import Stage, run
@@ -18,8 +18,7 @@ def main(stage: Stage) -> None:
         encoder = Encoder.create(size, size.feature_width, params.sizes.pretrained)
 
     tokens = cache_tokens(encoder, photos, stage.out / "tokens.npy", compute)
-    frozen = compute.map(compute.lower(encoder).pool_cached, tokens if encoder.resumable else photos, label="frozen")
-    np.save(stage.out / "frozen.npy", frozen.numpy())
+    np.save(stage.out / "frozen.npy", pool_all(encoder, tokens if encoder.resumable else photos, compute).numpy())
     encoder.save(stage.out / "encoder.safetensors")
 
 

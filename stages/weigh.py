@@ -28,9 +28,8 @@ def main(stage: Stage) -> None:
     copies = {"copy": synthetic.pop("copy")}
     if recipe.synthetic_weight and recipe.generator:
         views = Views.load(stage.input("bowtie") / "views.safetensors")
-        synthetic["generated"] = bowtie.describe_fakes(
-            student, features[rows], size.fakes_per_shot, views, compute, rng
-        )
+        fakes = bowtie.describe_fakes(student, features[rows], size.fakes_per_shot, views, compute, rng)
+        synthetic["generated"] = fakes
 
     held, bowtie = data.held_classes, bowtie.cpu()
     recognisers = {

@@ -38,6 +38,10 @@ def set_params(folder, **overrides):
     (folder / "params.yaml").write_text(yaml.safe_dump(params))
 
 
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
 def stage_main(name):
     return importlib.import_module(f"stages.{name}").main
 

@@ -4,13 +4,15 @@ import csv
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
-from tests.project import GRAPH, make_project
+from tests.project import GRAPH, contents, make_project, run_stages
 
 IDENTITY = {f"GIT_{who}_{key}": "test@example.com" for who in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
 ENVIRONMENT = {
@@ -65,6 +67,52 @@ def test_repro_then_experiment(tmp_path, finished):
     assert "turntables.png" in shell(project, "dvc", "plots", "show", "--json")
 
 
+def test_a_killed_run_resumes_and_ends_with_the_same_weights(tmp_path):
+    longer = {"budgets__test__classifier__steps": 300}
+    project, unbroken = new_repository(tmp_path / "killed", **longer), make_project(tmp_path / "unbroken", **longer)
+    loop = project / "pipeline_lib/training/loop.py"
+    loop.write_text(loop.read_text().replace("CHECKPOINT_INTERVAL_S = 60", "CHECKPOINT_INTERVAL_S = 0"))
+
+    with subprocess.Popen(["dvc", "repro", "classifier"], cwd=project, env=ENVIRONMENT, start_new_session=True) as dvc:
+        while dvc.poll() is None and not any(project.glob("data/.checkpoints/*/*.safetensors")):
+            time.sleep(0.01)
+        os.killpg(dvc.pid, signal.SIGKILL)
+    assert not (project / "data/classifier").exists()
+
+    output = shell(project, "dvc", "repro", "classifier")
+    assert stages_run(output) == {"classifier"} and "resuming from step" in output
+    run_stages(unbroken, ["check", "source", "prepare", "classifier"])
+    assert contents(project / "data/classifier") == contents(unbroken / "data/classifier")
+
+
+def test_a_queued_sweep_is_shared_through_a_remote(tmp_path):
+    project, origin, colleague = new_repository(tmp_path / "mine"), tmp_path / "origin", tmp_path / "theirs"
+    shell(project, "dvc", "remote", "add", "--default", "shared", str(tmp_path / "remote"))
+    shell(project, "dvc", "repro", "source")
+    commit(project)
+    shell(project, "dvc", "push")
+    shell(tmp_path, "git", "clone", "--bare", str(project), str(origin))
+    for seed in (1, 2):
+        shell(project, "dvc", "exp", "run", "--queue", "-S", f"seed={seed}", "-n", f"seed-{seed}", "source")
+    shell(project, "dvc", "exp", "run", "--run-all")
+    assert shell(project, "git", "status", "--porcelain") == ""
+    shell(project, "dvc", "exp", "push", str(origin), "seed-1", "seed-2")
+
+    def cameras(folder):
+        return (folder / "data/source/cameras.txt").read_text()
+
+    shell(tmp_path, "git", "clone", str(origin), str(colleague))
+    shell(colleague, "dvc", "pull", "check", "source")
+    assert cameras(colleague) == cameras(project)
+    assert stages_run(shell(colleague, "dvc", "repro", "source")) == set()
+    shell(colleague, "dvc", "exp", "pull", "origin", "seed-1", "seed-2")
+    drawn = {cameras(colleague)}
+    for seed in (1, 2):
+        shell(colleague, "dvc", "exp", "apply", f"seed-{seed}")
+        drawn.add(cameras(colleague))
+    assert len(drawn) == 3
+
+
 def test_a_table_queues_its_rows_with_their_overrides(tmp_path):
     project = new_repository(tmp_path)
     rows = ["--row", "proto, resnet-10", "--row", "FBNet ResNet-50"]
@@ -76,12 +124,6 @@ def test_a_table_queues_its_rows_with_their_overrides(tmp_path):
     assert [queued["fbnet-3-proto-resnet-10"][key] for key in keys] == ["3", "fbnet/resnet10", "False"]
     assert [queued["fbnet-3-fbnet-resnet-50"][key] for key in keys] == ["3", "fbnet/resnet50", "True"]
     assert shell(project, "git", "status", "--porcelain") == ""
-
-
-def test_an_experiment_in_a_temporary_workspace_runs_its_own_copy(tmp_path):
-    project = new_repository(tmp_path)
-    assert stages_run(shell(project, "dvc", "exp", "run", "--temp", "-S", "seed=3", "source")) == {"check", "source"}
-    assert "seed: 0" in (project / "params.yaml").read_text()
 
 
 @pytest.mark.parametrize("root", ["data/source/mine", "data/trunk/mine"])

@@ -11,7 +11,7 @@ from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics
 from torch_fidelity.metric_isc import isc_features_to_metric
 from torch_fidelity.metric_kid import kid_features_to_metric
 
-from pipeline_lib.evaluation.accuracy import estimate, few_way_accuracy
+from pipeline_lib.evaluation.accuracy import estimate, few_way_chances, ranks
 from pipeline_lib.evaluation.distributions import frechet_distance, inception_score, kernel_distance
 from pipeline_lib.evaluation.inception import STANDARD, FidNetwork
 from pipeline_lib.evaluation.judges import view_errors
@@ -58,7 +58,7 @@ def test_the_standard_network_is_a_parameter_away(monkeypatch, rng):
     monkeypatch.setattr(f"{module}.load_state_dict_from_url", lambda *args, **kwargs: None)
     monkeypatch.setattr(FeatureExtractorInceptionV3, "load_state_dict", lambda *args: None)
     compute, images = Compute.pick("auto"), torch.randint(256, (2, 3, 64, 64), dtype=torch.uint8)
-    measured = FidNetwork(STANDARD).to(compute.device).measure(images, compute, "test")
+    measured = FidNetwork(STANDARD).measure(images, compute, "test")
     assert measured["features"].shape == (2, 2048) and measured["logits"].shape == (2, 1008)
 
 
@@ -76,7 +76,7 @@ def test_five_way_accuracy_agrees_with_trying_every_choice(rng):
         for ways in combinations(range(8), 5)
         if label in ways
     ]
-    assert few_way_accuracy(scores, labels, 5) == pytest.approx(100 * np.mean(hits))
+    assert few_way_chances(8, 5)[ranks(scores, labels) - 1].mean().item() == pytest.approx(np.mean(hits))
 
 
 def test_predictions_add_up_to_the_accuracies(finished):

@@ -73,7 +73,7 @@ def test_a_rehearsal_scores_every_photo_but_its_shots(task):
         asked = ~torch.isin(torch.arange(200), shots)
         logits = rehearsal.features[asked] @ rehearsal.features[shots[:, 0]].T
         scores.append(accuracy(logits, rehearsal.labels[asked]))
-    assert rehearsal.accuracy(Head(16, "prototypes", False), Enrolment(), {}) == pytest.approx(np.mean(scores))
+    assert rehearsal.accuracies(Head(16, "prototypes", False), Enrolment(), {}).tolist() == pytest.approx(scores)
 
 
 def test_useful_synthetic_images_get_weight_and_misleading_ones_none(task):
@@ -82,6 +82,15 @@ def test_useful_synthetic_images_get_weight_and_misleading_ones_none(task):
     chosen = rehearsal.choose(head, {"good": made, "bad": -made})
     assert chosen.weights["good"] >= 1 and chosen.weights["bad"] == 0
     assert chosen.validation_top1 > rehearsal.choose(head, {}).validation_top1 + 10
+
+
+def test_a_gain_within_its_noise_gets_no_weight(task, monkeypatch):
+    def accuracies(self, head, enrolment, synthetic):
+        return 50 + any(enrolment.weights.values()) * (gain + torch.tensor([-3.0, 3]).repeat(15))
+
+    monkeypatch.setattr(Rehearsal, "accuracies", accuracies)
+    for gain, used in ((0.5, False), (2, True)):  # noqa: B007 (read by `accuracies`)
+        assert bool(task[0].choose(None, {"renders": None}).weights["renders"]) == used
 
 
 @pytest.mark.parametrize("helps", [True, False])

@@ -57,6 +57,13 @@ def test_an_empty_mask_is_refused(tmp_path):
         decode_mask(tmp_path / "a.png")
 
 
+@pytest.mark.parametrize("size_px", [9, 50])
+def test_a_crop_agrees_with_pillow(size_px):
+    image = Image.fromarray(np.random.default_rng(0).integers(60, 200, (30, 40, 3), dtype=np.uint8))
+    expected = image.crop((3, 4, 33, 25)).resize((size_px, size_px), Image.Resampling.BICUBIC)
+    assert np.abs(crop(image, Box(3.2, 3.9, 33, 25), size_px).permute(1, 2, 0).int().numpy() - expected).max() <= 2
+
+
 def test_a_crop_stretches_the_box_and_adds_no_bars():
     image = Image.new("RGB", (100, 60), "black")
     image.paste(RED, (10, 10, 90, 40))

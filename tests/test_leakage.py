@@ -31,7 +31,7 @@ def shared_by_all_trials(data):
 
 def used_by_trial(data, trial, k):
     name, shots = run_name(trial, k), Prepared(data / "prepare").shots(trial, k).flatten().numpy()
-    renders = Renders.load(data / "hallucinate/renders.safetensors")
+    renders = Renders.load(data / "hallucinate")
     return {
         "masks": np.load(data / "masks/masks.npy")[shots].tobytes(),
         "renders": renders.images[np.isin(renders.sources, shots)].numpy().tobytes(),

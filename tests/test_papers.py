@@ -42,8 +42,9 @@ def test_every_row_runs_as_it_says(name, finished, tmp_path):
         smaller = {key: "16" if key.endswith("input_px") else value for key, value in row.overrides.items()}
         data = run_changed(finished, tmp_path / experiment, smaller, table.stages)
         results[experiment] = merge_details(read_details(data / stage) for stage in table.stages)
-        weights = data / ("select" if name.startswith("imaginary") else "finetune")
-        trained.add(hashlib.sha256(b"".join(map(Path.read_bytes, sorted(weights.glob("*.safetensors"))))).digest())
+        learners = ["select"] if name.startswith("imaginary") else ["student", "finetune"]
+        weights = [path for stage in learners for path in sorted((data / stage).glob("*.safetensors"))]
+        trained.add(hashlib.sha256(b"".join(map(Path.read_bytes, weights))).digest())
         rules, picks = load_params(data.parent / "params.yaml").select, pd.read_parquet(data / "select/picks.parquet")
         assert set(picks.branch) <= set(rules.branches)
         assert set(picks.groupby(["trial", "k", "way", "round"]).size()) == {1 + rules.balanced}

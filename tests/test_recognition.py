@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import timm
 import torch
 import torch.nn.functional as F
 from sklearn.linear_model import Ridge
@@ -11,6 +12,7 @@ from pipeline_lib.recognition.domain import Domain
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.recognition.linear import fit_ridge, fit_whitening
 from pipeline_lib.recognition.prototypes import Roster, accuracy, one_shot_accuracy
+from pipeline_lib.recognition.transformer import feature_after, through, tokenise
 from pipeline_lib.reconstruction.patches import to_patches
 
 
@@ -42,6 +44,14 @@ def test_the_papers_resnets(depth, convolutions):
 def test_a_backbone_that_does_not_load_is_an_error():
     with pytest.raises(BowtieError, match="Cannot load the network 'vit_imaginary'"):
         Encoder("vit_imaginary", 32, 1, 8)
+
+
+@pytest.mark.parametrize("options", [{"qk_norm": True, "reg_tokens": 2, "init_values": 0.5}, {"qkv_bias": False}])
+def test_a_transformer_run_block_by_block_agrees_with_timm(options, rng):
+    net, images = timm.create_model("test_vit", img_size=48, num_classes=0, **options), torch.rand(2, 3, 48, 48)
+    for parameter in net.parameters():
+        parameter.data.add_(0.1 * torch.randn_like(parameter))
+    assert torch.allclose(feature_after(net, 2, through(net.blocks[:2], tokenise(net, images))), net(images), atol=1e-4)
 
 
 def test_ridge_agrees_with_scikit_learn(rng):

@@ -52,10 +52,20 @@ def test_interpolating_positions_gives_pixel_centres(rng):
 def test_a_ball_has_the_area_of_a_disc_and_grows_by_its_circumference():
     sphere, radius = Sphere(3), torch.tensor(0.7, requires_grad=True)
     points = radius * sphere.vertices[None] + 0.013
-    area = 4 * silhouette(points, sphere, rasterise(points, sphere.faces, 64)).mean()
+    area = 4 * silhouette(points, sphere, 64).mean()
     area.backward()
     assert area.item() == pytest.approx(math.pi * 0.7**2, rel=0.01)
     assert radius.grad.item() == pytest.approx(2 * math.pi * 0.7, rel=0.1)
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1, 0.8), (1, -0.8), (3, 0.1)])
+def test_silhouettes_agree_with_a_finer_z_buffer(scale, shift, rng):
+    sphere = Sphere(2)
+    points = scale * lumpy(sphere, rng) + shift
+    coverage, fine = silhouette(points, sphere, 24), (rasterise(points, sphere.faces, 24 * 8) >= 0).double()
+    expected, hard = torch.nn.functional.avg_pool2d(fine, 8), (rasterise(points, sphere.faces, 24) >= 0).double()
+    assert (coverage - expected).abs().mean() <= (hard - expected).abs().mean() / 2
+    assert (coverage - expected).abs().max() < 0.5
 
 
 def test_gradients_agree_with_finite_differences(rng):
@@ -65,7 +75,7 @@ def test_gradients_agree_with_finite_differences(rng):
 
     def render(points, colours):
         face_ids = rasterise(points, sphere.faces, 12)
-        return silhouette(points, sphere, face_ids), interpolate(colours, points, sphere.faces, face_ids)
+        return silhouette(points, sphere, 12), interpolate(colours, points, sphere.faces, face_ids)
 
     assert torch.autograd.gradcheck(render, (points, colours), fast_mode=True)
 
@@ -74,7 +84,7 @@ def test_gradients_agree_with_finite_differences(rng):
 def test_collapsed_absent_and_engulfing_meshes_have_finite_gradients(scale, shift):
     sphere = Sphere(1)
     points = (scale * sphere.vertices[None] + shift).requires_grad_()
-    coverage = silhouette(points, sphere, rasterise(points, sphere.faces, 8))
+    coverage = silhouette(points, sphere, 8)
     coverage.sum().backward()
     assert points.grad.isfinite().all() and coverage.mean() == (scale == 50)
 

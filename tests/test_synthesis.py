@@ -12,8 +12,9 @@ from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.reconstruction.renders import Renders
 from pipeline_lib.synthesis.bowtie import NOISE_WIDTH, Bowtie
 from pipeline_lib.synthesis.discriminator import Discriminator
-from pipeline_lib.synthesis.generator import rotate_volume, upsample_and_convolve
+from pipeline_lib.synthesis.generator import Upsampler, rotate_volume
 from pipeline_lib.synthesis.pool import Pool
+from pipeline_lib.synthesis.spectral import Spectral
 from pipeline_lib.synthesis.training import BowtieTraining, Objective
 from pipeline_lib.training.loop import Step
 
@@ -24,9 +25,9 @@ def make_pool(counts, cameras=True):
     rng = stream("pool")
     labels = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
     rows, features = 100 - torch.arange(len(labels)), F.normalize(torch.randn(len(labels), 8, generator=rng))
-    images = torch.randint(256, (len(rows), 3, 32, 32), dtype=torch.uint8, generator=rng)
+    images = torch.randint(256, (101, 3, 32, 32), dtype=torch.uint8, generator=rng)
     views = Views(random_rotations(len(rows), rng), torch.full((len(rows),), cameras))
-    renders = Renders(images, images[:, :1], views.rotations, rows, rows) if cameras else Renders.none(32)
+    renders = Renders(images[rows], images[rows, :1], views.rotations, rows, rows) if cameras else Renders.none(32)
     return Pool(rows, labels, images, images[:, :1], views, features, features.roll(1, 1), renders)
 
 
@@ -146,18 +147,28 @@ def test_a_query_is_in_the_support_only_when_it_is_the_only_photo(rng):
 
 def test_a_batch_pairs_each_picture_with_its_own_features(rng):
     pool = make_pool([2, 2, 2])
-    batch = pool.batch(pool.episode(5, rng), 3, 8, rng, CPU)
+    batch = pool.batch(pool.episode(5, rng), 3, 8, Step(0, rng, CPU))
     sources = (batch.features @ pool.features.T).argmax(1)
-    assert torch.allclose(batch.images.mean((1, 2, 3)), pool.images[sources].float().mean((1, 2, 3)) / 255)
-    flipped = (255 * batch.images).round().ne(pool.images[sources]).flatten(1).any(1)
+    assert torch.allclose(batch.images.mean((1, 2, 3)), pool.images[pool.rows[sources]].float().mean((1, 2, 3)) / 255)
+    flipped = (255 * batch.images).round().ne(pool.images[pool.rows[sources]]).flatten(1).any(1)
     assert 0 < flipped.sum() < 11
     assert torch.equal(batch.rotations[:, 2, 0], pool.views.rotations[sources, 2, 0] * (1 - 2 * flipped))
 
 
 def test_merged_upsampling_equals_its_two_steps(rng):
-    features, kernel = torch.randn(2, 5, 4, 4), torch.randn(3, 5, 3, 3)
-    expected = F.conv2d(F.interpolate(features, scale_factor=2), kernel, padding=1)
-    assert torch.allclose(upsample_and_convolve(features, kernel), expected, atol=1e-4)
+    features, layer = torch.randn(2, 5, 4, 4), Upsampler(5, 3)
+    expected = F.conv2d(F.interpolate(features, scale_factor=2), layer.weight, padding=1)
+    assert torch.allclose(layer(features), expected, atol=1e-4)
+
+
+def test_spectral_normalisation_agrees_with_the_exact_norm(rng):
+    layer, inputs = Spectral(torch.nn.Conv2d(2, 3, 3)), torch.randn(2, 2, 5, 5)
+    for _ in range(200):
+        found = layer(inputs)
+    weight = layer.layer.weight
+    expected = F.conv2d(inputs, weight / torch.linalg.matrix_norm(weight.flatten(1), 2), layer.bias)
+    assert torch.allclose(found, expected, atol=1e-4)
+    assert torch.allclose(*(torch.autograd.grad(x.square().sum(), weight)[0] for x in (found, expected)), atol=1e-2)
 
 
 def test_a_volume_turns_as_points_do():

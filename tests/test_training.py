@@ -30,9 +30,14 @@ class Toy(Task):
         return self.scores.pop(0) if self.scores else None
 
 
+@pytest.fixture(autouse=True)
+def frequent_checkpoints(monkeypatch):
+    monkeypatch.setattr("pipeline_lib.training.loop.CHECKPOINT_INTERVAL_S", 0)
+
+
 def fit(task, folder):
     folder.mkdir(exist_ok=True)
-    Trainer(Compute.pick("float32"), 0, folder, checkpoint_interval_s=0).fit(task, "toy", 100, 0.05, folder)
+    Trainer(Compute.pick("float32"), 0, folder).fit(task, "toy", 100, 0.05, folder)
     return pd.read_csv(folder / "curves.csv")
 
 

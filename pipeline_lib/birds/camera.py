@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from PIL import Image, ImageDraw, ImageFilter
 
 from pipeline_lib.birds.anatomy import Bird
@@ -54,7 +53,8 @@ def photograph(
     camera = _aim(vertices, turn, rng)
     points = camera.project(vertices)
     face_ids = rasterise(points, faces, size_px)
-    attributes = torch.cat([local, _normals(points[0] @ turn, faces), points[0, :, 2:]], dim=1)
+    normals = sphere.normals((points[0] @ turn).view(len(bird.parts), -1, 3)).flatten(0, 1)
+    attributes = torch.cat([local, normals, points[0, :, 2:]], dim=1)
     surface = interpolate(attributes[None], points, faces, face_ids)[0].numpy()
     part_ids = (face_ids[0] // len(sphere.faces)).numpy()
 
@@ -89,12 +89,6 @@ def _aim(vertices: torch.Tensor, turn: torch.Tensor, rng: np.random.Generator) -
     scale = 2 * fill / (high - low).max()
     shift = torch.tensor(rng.uniform(-0.9, 0.9, 2)).float() * (1 - fill) - scale * (low + high) / 2
     return Cameras(rotation, scale[None], shift[None])
-
-
-def _normals(points: torch.Tensor, faces: torch.Tensor) -> torch.Tensor:
-    a, b, c = points[faces].unbind(1)
-    per_corner = torch.linalg.cross(b - a, c - a).repeat_interleave(3, dim=0)
-    return F.normalize(torch.zeros_like(points).index_add(0, faces.flatten(), per_corner), dim=1)
 
 
 def _scenery(size_px: int, perch: np.ndarray | None, rng: np.random.Generator) -> Image.Image:

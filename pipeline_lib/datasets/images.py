@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pillow_heif
 import torch
+import torch.nn.functional as F
 from PIL import Image, ImageOps
 from torch import Tensor
 
@@ -96,12 +97,20 @@ def _to_rgb(image: Image.Image, background: str) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
+def stretch_pixels(image: Tensor, size_px: int) -> Tensor:
+    """uint8 [..., C, H, W] to a square, by Pillow's bicubic filter, which torch runs several times quicker."""
+    square = F.interpolate(image.reshape(-1, *image.shape[-3:]), (size_px, size_px), mode="bicubic", antialias=True)
+    return square.reshape(*image.shape[:-2], size_px, size_px)
+
+
+def cut(image: Image.Image, box: Box | None) -> Tensor:
+    """The pixels, uint8 [C, H, W], nearest to the box. By default, all."""
+    if box:
+        left, top = min(round(box.left), image.width - 1), min(round(box.top), image.height - 1)
+        image = image.crop((left, top, max(round(box.right), left + 1), max(round(box.bottom), top + 1)))
+    return torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1)
+
+
 def crop(image: Image.Image, box: Box | None, size_px: int) -> Tensor:
-    """Stretch the box (by default the whole image) to a square: uint8 [C, S, S]."""
-    square = image.resize((size_px, size_px), Image.Resampling.BICUBIC, box=box)
-    return torch.from_numpy(np.atleast_3d(np.array(square))).permute(2, 0, 1)
-
-
-def to_picture(image: Tensor) -> Image.Image:
-    """uint8 [3, H, W] as a Pillow image."""
-    return Image.fromarray(image.permute(1, 2, 0).cpu().numpy())
+    """Stretch the box to a square: uint8 [C, S, S]."""
+    return stretch_pixels(cut(image, box), size_px)

@@ -19,9 +19,10 @@ class Prepared:
         self.keypoint_names: list[str] = facts["keypoint_names"]
         self.photos = pd.read_parquet(folder / "photos.parquet")
         self.classes = pd.read_parquet(folder / "classes.parquet")
-        self._shots = pd.read_parquet(folder / "shots.parquet")
-        self.trials: list[int] = self._shots.trial.unique().tolist()
-        self.trained_trials: list[int] = self._shots.trial[self._shots.trained].unique().tolist()
+        shots = pd.read_parquet(folder / "shots.parquet")
+        self.trials: list[int] = shots.trial.unique().tolist()
+        self.trained_trials: list[int] = shots.trial[shots.trained].unique().tolist()
+        self._shots = torch.tensor(shots.row.to_numpy()).view(len(self.trials), -1, max(self.shot_counts))
 
         self.high = open_array(folder / "high.npy")  # uint8 [N, 3, S, S], as is `low`
         self.low = open_array(folder / "low.npy")
@@ -54,8 +55,7 @@ class Prepared:
 
     def shots(self, trial: int, k: int) -> Tensor:
         """The rows [novel classes, k] that a trial may see."""
-        table = self._shots[(self._shots.trial == trial) & (self._shots["rank"] < k)]
-        return torch.tensor(table.row.to_numpy()).view(-1, k)
+        return self._shots[trial, :, :k].contiguous()
 
     @property
     def trained_runs(self) -> list[tuple[int, int]]:
@@ -65,13 +65,15 @@ class Prepared:
     @property
     def trained_shots(self) -> Tensor:
         """Every photo that is a shot in one of those runs, in order."""
-        return torch.tensor(self._shots.row[self._shots.trained].to_numpy()).unique()
+        return self._shots[self.trained_trials].unique()
 
     @property
     def rehearsal_shots(self) -> Tensor:
         """The first few training photos of each validation class, which stand in for shots."""
-        held = self.photos.iloc[self.held_classes.numpy()]
-        return torch.tensor(held.groupby("label").head(10 + max(self.shot_counts)).index.to_numpy())
+        return self.first_of_each_class(self.held_classes, 10 + max(self.shot_counts))
+
+    def first_of_each_class(self, rows: Tensor, count: int) -> Tensor:
+        return torch.tensor(self.photos.iloc[rows.numpy()].groupby("label").head(count).index.to_numpy())
 
     def keypoint_symmetry(self) -> tuple[Tensor, Tensor]:
         """Each point's mirror partner, and its side (1 left, -1 right, else 0), from the points' names."""

@@ -1,12 +1,14 @@
 """Accuracy over trials. Every method meets the same shots and the same test photos."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
-from scipy import stats
+from scipy.special import stdtrit
 from torch import Tensor
 
 from pipeline_lib.datasets.prepared import Prepared
@@ -28,43 +30,52 @@ GAINS = {
 
 
 class Scoreboard:
-    """A row per trial and k, and a column per measure."""
+    """How each measure ranked each novel test photo's true class, in each trial and for each k."""
 
     def __init__(self, data: Prepared) -> None:
         self.data, self.labels = data, dense(data.labels[data.novel_test])
-        self._rows: dict[tuple[int, int], dict[str, float]] = {}
-        self._guesses: dict[tuple[str, int, int], pd.DataFrame] = {}
+        self.ways = int(data.classes.novel.sum())
+        self._runs: list[tuple[str, int, int]] = []
+        self._ranks: list[Tensor] = []
+        self._scored_best: list[np.ndarray] = []
 
     def add(self, name: str, trial: int, k: int, scores: Tensor) -> None:
         """`scores` [novel test photos, novel classes]. The {} in `name` becomes top1, top5 and way5."""
-        row = self._rows.setdefault((trial, k), {})
-        row |= {name.format(f"top{top}"): accuracy(scores, self.labels, top) for top in (1, 5)}
-        row[name.format("way5")] = few_way_accuracy(scores, self.labels, 5)
-        guesses = {"predicted": scores.argmax(1).numpy(), "rank": 1 + _rivals(scores, self.labels).numpy()}
-        self._guesses[name.format("top1"), trial, k] = pd.DataFrame(guesses)
+        self._runs.append((name, trial, k))
+        self._ranks.append(ranks(scores, self.labels))
+        self._scored_best.append(scores.numpy().argmax(1))
 
     def add_features(self, name: str, features: Tensor) -> None:
         """Score prototypes on the unit features [N, D] of all photos, in every trial."""
         queries = features[self.data.novel_test]
         for trial in self.data.trials:
             for k in self.data.shot_counts:
-                self.add(name, trial, k, queries @ prototypes(features[self.data.shots(trial, k)]).T)
+                self.add(name, trial, k, _against_prototypes(queries, features[self.data.shots(trial, k)]))
 
     def table(self) -> pd.DataFrame:
-        """Empty where a measure needs training and the trial had none."""
-        table = pd.DataFrame.from_dict(self._rows, orient="index").rename_axis(["trial", "k"])
+        """A row per trial and k, and a column per measure. Empty where a measure needs training and there was none."""
+        found = torch.stack(self._ranks)
+        hits = {"top1": found <= 1, "top5": found <= 5, "way5": few_way_chances(self.ways, 5)[found - 1]}
+        rows: dict[tuple[int, int], dict[str, float]] = defaultdict(dict)
+        for kind, values in hits.items():
+            for (name, trial, k), mean in zip(self._runs, values.double().mean(1).tolist(), strict=True):
+                rows[trial, k][name.format(kind)] = 100 * mean
+        table = pd.DataFrame([{"trial": trial, "k": k, **row} for (trial, k), row in rows.items()])
         gains = {gain: table[ours] - table[theirs] for gain, (ours, theirs) in GAINS.items() if ours in table}
-        return table.assign(**gains).reset_index()
+        return table.assign(**gains)
 
     def predictions(self) -> pd.DataFrame:
         """A row per measure, trial, k and test photo. `rank` is the true class's, from 1."""
-        table = pd.concat(self._guesses, names=["measure", "trial", "k", "query"]).reset_index()
-        names, queries = self.data.classes.name[self.data.classes.novel].array, table.pop("query").to_numpy()
-        return table.assign(
-            path=self.data.photos.path.array[self.data.novel_test.numpy()[queries]],
-            label=names[self.labels.numpy()[queries]],
-            predicted=names[table.predicted.to_numpy()],
-        )[["measure", "trial", "k", "path", "label", "predicted", "rank"]]
+        runs = pd.DataFrame(self._runs, columns=["measure", "trial", "k"])
+        runs["measure"] = runs.measure.str.replace("{}", "top1")
+        names = self.data.classes.name[self.data.classes.novel].array
+        photos = {
+            "path": self.data.photos.path.array[self.data.novel_test.numpy()],
+            "label": names[self.labels.numpy()],
+        }
+        return runs.merge(pd.DataFrame(photos), how="cross").assign(
+            predicted=names[np.concatenate(self._scored_best)], rank=torch.cat(self._ranks).numpy()
+        )
 
     def save(self, folder: Path) -> dict[str, Any]:
         """Write both tables, and return their part of the details."""
@@ -77,22 +88,21 @@ class Scoreboard:
         }
 
 
-def _rivals(scores: Tensor, labels: Tensor) -> Tensor:
-    """[N]: how many wrong classes score as high as the true one."""
-    return (scores >= scores.gather(1, labels[:, None])).sum(1) - 1
+def ranks(scores: Tensor, labels: Tensor) -> Tensor:
+    """[N]: the true class's place, from 1. A tie counts against it."""
+    return (scores >= scores.gather(1, labels[:, None])).sum(1)
 
 
-def few_way_accuracy(scores: Tensor, labels: Tensor, ways: int) -> float:
-    """The exact mean, in %, over every choice of `ways` classes that holds the true one."""
-    others = scores.shape[1] - 1
-    drawn, beaten = torch.arange(min(ways - 1, others)), others - _rivals(scores, labels).double()
-    return 100 * ((beaten[:, None] - drawn).clamp(min=0) / (others - drawn)).prod(1).mean().item()
+def few_way_chances(classes: int, ways: int) -> Tensor:
+    """For each rank from 1: the share of all choices of `ways` classes, the true one among them, that it wins."""
+    drawn, beaten = torch.arange(min(ways, classes) - 1), torch.arange(classes - 1, -1, -1).double()
+    return ((beaten[:, None] - drawn).clamp(min=0) / (classes - 1 - drawn)).prod(1)
 
 
 def estimate(values: pd.Series) -> dict[str, float]:
     """The mean over trials, and the half-width of its 95% interval (Student's t)."""
     values = values.dropna()
-    half_width = stats.t.ppf(0.975, len(values) - 1) * values.sem()
+    half_width = stdtrit(len(values) - 1, 0.975) * values.sem()
     return {"mean": float(values.mean()), "ci95": float(half_width), "trials": len(values)}
 
 

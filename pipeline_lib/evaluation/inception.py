@@ -37,7 +37,9 @@ class FidNetwork(Network):
         return pooled, timm_net.get_classifier()(pooled)
 
     def measure(self, images: Tensor, compute: Compute, label: str) -> dict[str, Tensor]:
-        """Always in float32, so that a score does not depend on the hardware."""
-        width = self(images[:1].to(self.device))[0].shape[1]
-        both = compute.exact().map(lambda batch: torch.cat(self(batch), dim=1), images, label=label)
+        """The standard network runs in float32 whatever the precision, as it did for published figures."""
+        compute = compute if isinstance(self.net, Backbone) else compute.exact()
+        self.to(compute.device)
+        width = compute.run(lambda batch: self(batch)[0], images[:1]).shape[1]
+        both = compute.map(lambda batch: torch.cat(self(batch), dim=1), images, label=label)
         return {"features": both[:, :width], "logits": both[:, width:]}

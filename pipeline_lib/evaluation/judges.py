@@ -1,7 +1,7 @@
 """Judges of a picture's class and azimuth. They learn from real photos only, and no generator loss passes them."""
 
 from dataclasses import dataclass
-from typing import Self
+from pathlib import Path
 
 import torch
 import torch.nn.functional as F
@@ -13,7 +13,7 @@ from pipeline_lib.pixels import to_unit
 from pipeline_lib.recognition.linear import fit_whitening
 from pipeline_lib.recognition.prototypes import class_means, dense
 from pipeline_lib.storage import Network
-from pipeline_lib.training.compute import Compute, batches
+from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Losses, Step, Task
 
 SECTOR_DEG = 60
@@ -24,14 +24,12 @@ _CLASS_WIDTH = 128
 
 @dataclass(frozen=True)
 class Evidence:
-    """What the frozen backbone sees in some pictures."""
+    """In float16."""
 
     pooled: Tensor
-    layout: Tensor
-    """[N, 4, 4, C], in float16."""
-
-    def __getitem__(self, index: Tensor) -> Self:
-        return type(self)(self.pooled[index], self.layout[index])
+    """[N, C], for the class."""
+    layouts: Tensor
+    """[N, 4, 4, C], for the view."""
 
 
 class Judges(Network):
@@ -51,36 +49,39 @@ class Judges(Network):
             nn.Linear(256, _BINS),
         )
 
-    @torch.no_grad()
-    def examine(self, images: Tensor, compute: Compute, label: str) -> Evidence:
-        pooled, layouts = [], []
-        for batch in batches(images, label):
-            with compute.autocast():
-                middle, last = self.backbone(to_unit(batch.to(compute.device)))
-            pooled.append(last.float().mean((2, 3)).cpu())
-            layouts.append(F.adaptive_avg_pool2d(middle.float(), _GRID).permute(0, 2, 3, 1).half().cpu())
-        return Evidence(torch.cat(pooled), torch.cat(layouts))
+    def examine(self, images: Tensor, compute: Compute, label: str, into: Path | None = None) -> Evidence:
+        """What the frozen backbone sees in 8-bit images."""
+
+        def look(batch: Tensor) -> Tensor:
+            middle, last = self.backbone(to_unit(batch))
+            layout = F.adaptive_avg_pool2d(middle.float(), _GRID).permute(0, 2, 3, 1)
+            return torch.cat([last.float().mean((2, 3)), layout.flatten(1)], dim=1).half()
+
+        self.backbone.to(compute.device)
+        seen, width = compute.map(look, images, label=label, into=into), self.whitening.in_features
+        return Evidence(seen[:, :width], seen[:, width:].unflatten(1, (_GRID, _GRID, -1)))
 
     @torch.no_grad()
-    def learn_classes(self, base: Evidence, base_labels: Tensor, novel: Evidence, novel_labels: Tensor) -> None:
-        fit_whitening(self.whitening, base.pooled, base_labels)
+    def learn_classes(self, base: Tensor, base_labels: Tensor, novel: Tensor, novel_labels: Tensor) -> None:
+        """From pooled evidence."""
+        fit_whitening(self.whitening, base.float(), base_labels)
         self.prototypes.copy_(F.normalize(class_means(self._embed(novel), dense(novel_labels))))
 
     @torch.no_grad()
-    def class_scores(self, evidence: Evidence) -> Tensor:
+    def class_scores(self, pooled: Tensor) -> Tensor:
         """[N, novel classes]"""
-        return self._embed(evidence) @ self.prototypes.cpu().T
+        return self._embed(pooled) @ self.prototypes.T
 
-    def _embed(self, evidence: Evidence) -> Tensor:
-        return F.normalize(self.whitening(evidence.pooled.to(self.device))).cpu()
+    def _embed(self, pooled: Tensor) -> Tensor:
+        return F.normalize(self.whitening(pooled.float()))
 
-    @torch.no_grad()
-    def azimuths_deg(self, evidence: Evidence) -> Tensor:
+    def azimuths_deg(self, layouts: Tensor, compute: Compute, rows: Tensor | None = None) -> Tensor:
         """The circular mean of the likeliest bins. A plain mean would put a toss-up between two views between them."""
-        probabilities = self.view_head(evidence.layout.to(self.device).float()).softmax(1).cpu()
+        head = self.view_head.to(compute.device)
+        probabilities = compute.exact().map(lambda batch: head(batch.float()).softmax(1), layouts, rows=rows)
         bins = _bin_centres_deg()
         near = azimuth_gaps_deg(bins, bins[probabilities.argmax(1), None]) <= 45
-        directions = (probabilities * near).cfloat() @ torch.exp(1j * torch.deg2rad(bins))
+        directions = (probabilities * near).to(torch.cfloat) @ torch.exp(1j * torch.deg2rad(bins))
         return torch.rad2deg(directions.angle()) % 360
 
 
@@ -110,15 +111,16 @@ def view_errors(seen_deg: Tensor, true_deg: Tensor) -> dict[str, object]:
 class ViewJudgeTraining(Task):
     """Sectors are drawn equally often, or the judge would never answer "from behind"."""
 
-    def __init__(self, judges: Judges, photos: Evidence, azimuths_deg: Tensor, batch_size: int) -> None:
+    def __init__(self, judges: Judges, layouts: Tensor, rows: Tensor, azimuths_deg: Tensor, batch_size: int) -> None:
+        """`layouts` are every photo's, and `azimuths_deg` belong to the `rows` of them."""
         super().__init__()
-        self.head, self.layouts, self.batch_size = judges.view_head, photos.layout, batch_size
+        self.head, self.layouts, self.rows, self.batch_size = judges.view_head, layouts, rows, batch_size
         self.targets = (-(azimuth_gaps_deg(_bin_centres_deg(), azimuths_deg[:, None]) / 15).square() / 2).softmax(1)
         sector = sectors(azimuths_deg)
         self.odds = 1 / sector.bincount()[sector]
 
     def forward(self, step: Step) -> Losses:
         chosen = torch.multinomial(self.odds, self.batch_size, replacement=True, generator=step.rng)
-        layouts = self.layouts[chosen].float()
-        layouts = layouts * (torch.rand(len(chosen), 1, 1, layouts.shape[-1], generator=step.rng) > 0.3)
-        return {"azimuth": F.cross_entropy(self.head(layouts.to(step.device)), self.targets[chosen].to(step.device))}
+        kept = torch.rand(len(chosen), 1, 1, self.layouts.shape[-1], generator=step.rng) > 0.3
+        layouts = step.take(self.layouts, self.rows[chosen]).float() * step.put(kept)
+        return {"azimuth": F.cross_entropy(self.head(layouts), step.take(self.targets, chosen))}

@@ -36,12 +36,13 @@ def realism(fakes: Measured, train: Measured, test: Measured, rng: torch.Generat
 
 def nearest_distance(features: Tensor, training: Tensor) -> float:
     """The median cosine distance to the nearest training photo. Well under test photos' own, it shows copying."""
-    training = F.normalize(training.float())
-    return float(1 - torch.cat([(part @ training.T).amax(1) for part in F.normalize(features).split(256)]).median())
+    features = F.normalize(features.float())
+    nearest = [(features @ F.normalize(part.float()).T).amax(1) for part in training.split(2048)]
+    return float(1 - torch.stack(nearest).amax(0).median())
 
 
 def pair_distance(first: Tensor, second: Tensor) -> float:
-    return float(1 - F.cosine_similarity(first, second).mean())
+    return float(1 - F.cosine_similarity(first.float(), second.float()).mean())
 
 
 def diversity(
@@ -75,11 +76,11 @@ def obedience(
         asked.append((uniform(0, 360, len(shots), 1, rng=rng) + turntable_azimuths_deg(azimuths)).flatten() % 360)
         images.append(bowtie.paint(compute, shots[labels[-1]], angles_to_rotations(asked[-1]), rng))
     evidence = judges.examine(torch.cat(images), compute, "judging")
-    right = judges.class_scores(evidence).argmax(1) == torch.cat(labels)
+    right = judges.class_scores(evidence.pooled).argmax(1) == torch.cat(labels)
     by_class = 100 * right.view(len(runs), -1, azimuths).double().mean((0, 2))
     return {
         "class_consistency": float(by_class.mean()),
         "by_class": by_class.round().int().tolist(),
         "n": len(evidence.pooled),
-        "view": view_errors(judges.azimuths_deg(evidence), torch.cat(asked)),
+        "view": view_errors(judges.azimuths_deg(evidence.layouts, compute), torch.cat(asked)),
     }

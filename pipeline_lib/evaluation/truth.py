@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from pipeline_lib.birds.album import portray
-from pipeline_lib.datasets.images import Box, crop, to_picture
+from pipeline_lib.datasets.images import Box, crop, stretch_pixels
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation.sheets import spread
 from pipeline_lib.geometry.cameras import angles_to_rotations, rotation_gaps_deg
@@ -29,7 +29,7 @@ def against_truth(studio: Studio, data: Prepared, rows: Tensor, size: SourceSize
     rows = spread(rows, _PHOTOS)
     subjects, photo_ids = studio.reconstruct(rows), data.photos.photo_id[rows.numpy()].astype(int)
     found, views = subjects.cameras.rotations.cpu(), {}
-    photos = torch.stack([crop(to_picture(photo), None, studio.size_px) for photo in studio.sitters.photos[rows]])
+    photos = stretch_pixels(studio.sitters.photos[rows], studio.size_px)
     for turn_deg in TURNS_DEG:
         pictures = [portray(photo_id, size, seed, turn_deg) for photo_id in photo_ids]
         targets, masks = (

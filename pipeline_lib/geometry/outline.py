@@ -58,6 +58,5 @@ class Outline:
         inwards = self.points.gather(1, distances.min(1).indices[..., None].expand(-1, -1, 2)) - flat
         covered = F.grid_sample(self.masks, stretch(flat, self.extents)[:, None], align_corners=False)[:, 0].mT
         outside = (on_rim & (covered < 0.5) & (inwards.norm(dim=-1, keepdim=True) < 2)).to(points)
-        return outside.scatter_add(1, nearest[..., :1], trust), (outside * inwards).scatter_add(
-            1, nearest, trust * outwards
-        )
+        weights = outside.scatter_add(1, nearest[..., :1], trust)
+        return weights, (outside * inwards).scatter_add(1, nearest, trust * outwards)

@@ -1,46 +1,59 @@
-"""Antialiased silhouettes whose gradients move a mesh's outline."""
+"""Antialiased silhouettes whose gradients move a mesh's outline. No tensor's shape depends on a value."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from pipeline_lib.geometry.raster import cross, to_pixels
 from pipeline_lib.geometry.sphere import Sphere
 
+_CROSSINGS_PER_ROW = 16
+"""On average over a batch. A bird has about three; meshes past this budget would come out empty."""
 
-def silhouette(points: Tensor, sphere: Sphere, face_ids: Tensor) -> Tensor:
-    """The coverage [N, S, S] of projected meshes [N, V, 3], given their rasterised `face_ids`.
 
-    Coverage is 0.5 on the outline and reaches 0 or 1 half a pixel from it, so the soft silhouette has
-    the area of the hard one. Only pixels next to the outline are measured, against the nearest contour
-    edge: an edge between a face turned towards the viewer and a face turned away.
+def silhouette(points: Tensor, sphere: Sphere, size_px: int) -> Tensor:
+    """The coverage [N, S, S] of projected meshes [N, V, 3], from 0 to 1.
+
+    Contour edges, between a face turned towards the viewer and one turned away, form closed loops. A pixel is
+    covered if they wind round it, which needs no z-buffer. Where a loop passes through a pixel, that pixel is
+    shaded by how far: along rows where the edge is steep, and along columns where it is level.
     """
-    covered = face_ids >= 0
-    padded = F.pad(covered[:, None].float(), [1] * 4, mode="replicate")[:, 0]
-    neighbours = padded[:, :-2, 1:-1] + padded[:, 2:, 1:-1] + padded[:, 1:-1, :-2] + padded[:, 1:-1, 2:]
-    image, y, x = (neighbours != 4 * covered).nonzero(as_tuple=True)
-    pixels = torch.stack([x, y], dim=1).to(points)
-    vertices = to_pixels(points, face_ids.shape[-1])
+    vertices = to_pixels(points, size_px)
+    a, b, c = (vertices.detach().index_select(1, corner) for corner in sphere.faces.T)
+    facing = (cross(b - a, c - a) > 0).to(points)
+    first, second = (facing.index_select(1, face) for face in sphere.edge_faces.T)
+    directions = (first - second) * sphere.edge_directions
 
-    with torch.no_grad():
-        a, b, c = vertices[:, sphere.faces].unbind(2)
-        facing = (cross(b - a, c - a) > 0)[:, sphere.edge_faces]
-        is_contour = facing[..., 0] != facing[..., 1]
-        # Meshes differ in their number of contour edges; shorter lists repeat their first.
-        real, edges = is_contour.float().topk(max(1, int(is_contour.sum(1).max())), dim=1)
-        ends = sphere.edges[torch.where(real > 0, edges, edges[:, :1])]
-        ends = ends + torch.arange(len(points), device=ends.device)[:, None, None] * points.shape[1]
-        segments = vertices.flatten(0, 1)[ends].permute(2, 3, 0, 1).contiguous()
-        nearest = _squared_distances(pixels.T[..., None], segments.index_select(2, image)).argmin(1)
-
-    closest = vertices.flatten(0, 1).index_select(0, ends[image, nearest].flatten()).view(-1, 2, 2)
-    distances = (_squared_distances(pixels.T, closest.permute(1, 2, 0)) + 1e-12).sqrt()
-    coverage = 0.5 + torch.where(covered[image, y, x], distances, -distances)
-    return covered.to(points).index_put((image, y, x), coverage.clamp(0, 1))
+    winding, by_rows = _scan(vertices, sphere.edges, directions, size_px)
+    by_columns = _scan(vertices.flip(-1), sphere.edges, -directions, size_px)[1]
+    return (winding + by_rows + by_columns.mT).clamp(0, 1)
 
 
-def _squared_distances(pixels: Tensor, segments: Tensor) -> Tensor:
-    """From pixels [2, ...] to segments [2 ends, 2, ...]. The small axes lead, which keeps the loops long."""
-    (dx, dy), (px, py) = segments[1] - segments[0], pixels - segments[0]
-    along = ((px * dx + py * dy) / (dx * dx + dy * dy + 1e-12)).clamp(0, 1)
-    return (px - along * dx).square() + (py - along * dy).square()
+def _scan(vertices: Tensor, edges: Tensor, directions: Tensor, size_px: int) -> tuple[Tensor, Tensor]:
+    """The winding number at each pixel centre, and the rows' share of the shading.
+
+    `directions` [N, E] is 1 or -1 for the way that a loop runs along an edge, and 0 for other edges.
+    """
+    count = len(vertices)
+    first_rows = vertices.detach()[..., 1].ceil().clamp(0, size_px)
+    starts, ends = (first_rows.index_select(1, end) for end in edges.T)
+    # Each edge's rows follow one another in one long list, of which the tail is unused.
+    totals = ((ends - starts).abs() * directions.abs()).flatten().long().cumsum(0)
+    entry = torch.arange(count * size_px * _CROSSINGS_PER_ROW, device=vertices.device)
+    chosen = torch.searchsorted(totals, entry, right=True).clamp(max=len(totals) - 1)
+    used, image = entry < totals[-1], chosen // len(edges)
+    row = (torch.maximum(starts, ends).flatten()[chosen].long() - (totals[chosen] - entry)).where(used, 0)
+
+    corners = edges[chosen % len(edges)] + (image * vertices.shape[1])[:, None]
+    start, end = vertices.flatten(0, 1).index_select(0, corners.flatten()).view(-1, 2, 2).unbind(1)
+    run, rise = (end - start)[:, 0], (end - start)[:, 1].where(used, 1)
+    x = start[:, 0] + (row - start[:, 1]) * run / rise
+    signs = -directions.flatten()[chosen] * rise.detach().sign() * used
+
+    def deposit(column: Tensor, values: Tensor) -> Tensor:
+        cells = (image * size_px + row) * (size_px + 1) + column.long()
+        return values.new_zeros(count * size_px * (size_px + 1)).index_add(0, cells, values).view(count, size_px, -1)
+
+    pixel, steepness = x.detach().round(), rise.square() / (rise.square() + run.square())
+    shade = (pixel + 0.5 - x - (pixel >= x).to(x)) * (pixel >= 0)
+    winding = deposit(x.detach().ceil().clamp(0, size_px), signs).cumsum(2)
+    return winding[..., :-1], deposit(pixel.clamp(0, size_px), signs * steepness * shade)[..., :-1]

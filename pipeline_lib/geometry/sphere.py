@@ -17,6 +17,9 @@ class Sphere(nn.Module):
         self.faces = nn.Buffer(torch.tensor(mesh.faces))
         self.edges = nn.Buffer(torch.tensor(mesh.face_adjacency_edges))
         self.edge_faces = nn.Buffer(torch.tensor(mesh.face_adjacency))
+        corners = self.faces[self.edge_faces[:, 0]]
+        follows = (corners == self.edges[:, :1]) & (corners.roll(-1, 1) == self.edges[:, 1:])
+        self.edge_directions = nn.Buffer(2.0 * follows.any(1) - 1, persistent=False)  # 1 if as in the edge's first face
         self.mirror = nn.Buffer(torch.cdist(reflect(vertices), vertices).argmin(1))
         # At these sizes a dense product is quicker than a scatter, and repeats exactly on a GPU too.
         neighbours = torch.tensor(mesh.edges_sparse.toarray(), dtype=torch.float32)
@@ -40,7 +43,7 @@ def blend(values: Tensor, weights: Tensor) -> Tensor:
 
 def reflect(points: Tensor) -> Tensor:
     """Mirror points [..., 3] in the plane x = 0."""
-    return points * points.new_tensor([-1, 1, 1])
+    return torch.cat([-points[..., :1], points[..., 1:]], dim=-1)
 
 
 def symmetrise(points: Tensor, mirror: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from pipeline_lib.backbone import Backbone
 from pipeline_lib.errors import BowtieError
 from pipeline_lib.params import EncoderSize
 from pipeline_lib.pixels import to_unit
-from pipeline_lib.recognition.transformer import class_token_after, is_plain, tokenise
+from pipeline_lib.recognition.transformer import feature_after, is_plain, through, tokenise
 from pipeline_lib.storage import Network
 
 
@@ -80,16 +80,15 @@ class Encoder(Network):
         """Images [N, 3, H, W] from 0 to 1, to tokens [N, T, C]."""
         net, images = self.backbone.net, self.backbone.preprocess(images)
         if self.resumable:
-            return net.blocks[: self.frozen_blocks](tokenise(net, images))
+            return through(net.blocks[: self.frozen_blocks], tokenise(net, images))
         last = net.forward_features(images)
         channels_first = last.dim() == 4 and getattr(net, "output_fmt", "NCHW") != "NHWC"
         return (last.movedim(1, -1) if channels_first else last).flatten(1, -2)
 
     def pool(self, tokens: Tensor) -> Tensor:
         """`pooled`, from the tokens of a resumable network."""
-        net = self.backbone.net
-        tokens = net.blocks[self.frozen_blocks : -1](tokens.float())
-        return net.forward_head(net.norm(class_token_after(net.blocks[-1], tokens)))
+        assert self.frozen_blocks is not None
+        return feature_after(self.backbone.net, self.frozen_blocks, tokens.float())
 
     def pooled(self, images: Tensor) -> Tensor:
         """The backbone's own feature [N, C]."""

@@ -18,6 +18,11 @@ _CENTRINGS = (1.0, 0.5, 0.0)
 _TASKS_AT_ONCE = 25
 
 
+def per_shot(per_class: int, k: int) -> int:
+    """A class gets about as many synthetic images of a kind however many shots it has."""
+    return math.ceil(per_class / k)
+
+
 @dataclass(frozen=True)
 class Enrolment:
     strength: float = 0.0
@@ -61,32 +66,35 @@ class Rehearsal:
         return cls(features, labels, shots, torch.stack(tasks))
 
     @torch.no_grad()
-    def accuracy(self, head: Head, enrolment: Enrolment, synthetic: Mapping[str, Tensor]) -> float:
-        """In %. Each kind of `synthetic` is [S, m, D], made from the shots.
-
-        A class gets about m of a kind however many shots it has, as in a trial. More would overrate them.
-        """
-        features = head(self.features, enrolment.strength)
-        k = self.tasks.shape[2]
-        sums = {
-            kind: head(x[:, : math.ceil(x.shape[1] / k)], enrolment.strength).sum(1) for kind, x in synthetic.items()
-        }
-        right = 0.0
+    def accuracies(self, head: Head, enrolment: Enrolment, synthetic: Mapping[str, Tensor]) -> Tensor:
+        """[tasks], in %. Each kind of `synthetic` is [S, m, D], made from the shots."""
+        features, k = head(self.features, enrolment.strength), self.tasks.shape[2]
+        sums = {kind: head(x[:, : per_shot(x.shape[1], k)], enrolment.strength).sum(1) for kind, x in synthetic.items()}
+        right = []
         for tasks in self.tasks.split(_TASKS_AT_ONCE):
             shots, extra = self.shots[tasks], {kind: x[tasks] for kind, x in sums.items()}
             hits = enrolment.compare(head, features, features[shots], extra).argmax(-1) == self.labels
-            right += hits.scatter(1, shots.flatten(1), False).sum().item()
-        return 100 * right / (len(self.tasks) * len(features) - self.tasks.numel())
+            right.append(hits.scatter(1, shots.flatten(1), False).sum(1))
+        return 100 * torch.cat(right).double() / (len(features) - self.tasks[0].numel())
 
     def choose(self, head: Head, synthetic: Mapping[str, Tensor]) -> Enrolment:
-        """Coordinate ascent from no head and no synthetic image. Ties go to the earlier, plainer candidate."""
+        """Coordinate ascent from no head and no synthetic image. Ties go to the earlier, plainer candidate.
+
+        Synthetic images are then kept only if their paired gain is clear of its noise.
+        """
+
+        def accuracies(candidate: Enrolment) -> Tensor:
+            return self.accuracies(head, candidate, synthetic)
 
         def best(candidates: Iterable[Enrolment]) -> Enrolment:
-            return max(candidates, key=lambda candidate: self.accuracy(head, candidate, synthetic))
+            return max(candidates, key=lambda candidate: float(accuracies(candidate).mean()))
 
-        chosen = best(Enrolment(strength) for strength in _STRENGTHS)
+        chosen = plain = best(Enrolment(strength) for strength in _STRENGTHS)
         for _ in range(min(2, len(synthetic))):
             for kind in synthetic:
                 chosen = best([replace(chosen, weights={**chosen.weights, kind: weight}) for weight in _WEIGHTS])
             chosen = best([replace(chosen, centring=centring) for centring in _CENTRINGS])
-        return replace(chosen, validation_top1=self.accuracy(head, chosen, synthetic))
+        gains = accuracies(chosen) - accuracies(plain)
+        if gains.mean() <= 2 * gains.std() / math.sqrt(len(gains)):
+            chosen = replace(plain, weights=dict.fromkeys(synthetic, 0.0))
+        return replace(chosen, validation_top1=float(accuracies(chosen).mean()))

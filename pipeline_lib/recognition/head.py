@@ -48,7 +48,8 @@ class Head(nn.Module):
             # An ordinary last layer, fitted to the support set by least squares.
             weighted = members * weights.mT
             gram = weighted.mT @ members + _RIDGE * torch.eye(members.shape[-1], device=members.device)
-            return LOGIT_SCALE * queries @ torch.linalg.solve(gram, weighted.unflatten(-2, by_class).sum(-2).mT)
+            layer = torch.linalg.solve_ex(gram, weighted.unflatten(-2, by_class).sum(-2).mT).result
+            return LOGIT_SCALE * queries @ layer
         return (LOGIT_SCALE * queries @ members.mT + weights.log()).unflatten(-1, by_class).logsumexp(-1)
 
 

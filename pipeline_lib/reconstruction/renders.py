@@ -1,6 +1,7 @@
 """Rendered pictures, as stages hand them on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Self
@@ -8,7 +9,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from pipeline_lib.storage import load_tensors, save_tensors
+from pipeline_lib.storage import array_writer, open_array
 
 
 @dataclass(frozen=True)
@@ -36,12 +37,22 @@ class Renders:
         return cls(images, images[:, :1].clone(), torch.zeros(0, 3, 3), torch.zeros(0, 0, 2), torch.zeros(0).long())
 
     @classmethod
-    def join(cls, parts: Sequence[Self]) -> Self:
-        return cls(*(torch.cat([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+    def load(cls, folder: Path) -> Self:
+        return cls(*(open_array(folder / f"{field.name}.npy") for field in fields(cls)))
 
     @classmethod
-    def load(cls, path: Path) -> Self:
-        return cls(**load_tensors(path))
+    @contextmanager
+    def writer(cls, folder: Path) -> Iterator[Callable[[Self], None]]:
+        """Yield a function that appends renders to those in the folder, with a .npy file for each field."""
+        with ExitStack() as stack:
+            files = [stack.enter_context(array_writer(folder / f"{field.name}.npy")) for field in fields(cls)]
 
-    def save(self, path: Path) -> None:
-        save_tensors(path, vars(self))
+            def append(renders: Self) -> None:
+                for append_rows, rows in zip(files, vars(renders).values(), strict=True):
+                    append_rows(rows)
+
+            yield append
+
+    def save(self, folder: Path) -> None:
+        with self.writer(folder) as append:
+            append(self)

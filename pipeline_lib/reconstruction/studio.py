@@ -7,7 +7,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from pipeline_lib.datasets.images import crop, to_picture
+from pipeline_lib.datasets.images import stretch_pixels
 from pipeline_lib.geometry.cameras import Cameras
 from pipeline_lib.geometry.raster import interpolate, rasterise
 from pipeline_lib.pixels import erode, fill, resize, to_bytes, to_unit
@@ -92,6 +92,6 @@ class Studio:
         colours = paint(interpolate(subjects.recipes, points, faces, face_ids), subjects.textures)
         covered = (face_ids >= 0)[:, None]
         pictures = to_bytes(torch.where(covered, colours, subjects.backgrounds)).cpu()
-        images = torch.stack([crop(to_picture(picture), None, self.size_px) for picture in pictures])
+        images = stretch_pixels(pictures, self.size_px)
         masks = to_bytes(resize(covered.float(), self.size_px))
         return Renders(images, masks.cpu(), rotations.cpu(), keypoints.cpu(), subjects.rows)

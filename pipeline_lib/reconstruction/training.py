@@ -7,7 +7,6 @@ from torch import Tensor
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.geometry.cameras import Cameras
 from pipeline_lib.geometry.outline import Outline
-from pipeline_lib.geometry.raster import rasterise
 from pipeline_lib.geometry.sfm import Structure
 from pipeline_lib.geometry.silhouette import silhouette
 from pipeline_lib.params import MeshLosses
@@ -42,24 +41,23 @@ class MeshTraining(Task):
 
     def forward(self, step: Step) -> Losses:
         chosen = sample(self.trainable, self.batch_size, step.rng)
-        rows, fitted = self.structure.rows[chosen], self.structure.cameras[chosen].to(step.device)
+        rows = self.structure.rows[chosen]
+        fitted = Cameras(*(step.take(part, chosen) for part in vars(self.structure.cameras).values()))
         # Cached tokens cannot be mirrored or recropped; dropping channels is the augmentation left.
         kept = torch.rand(len(rows), 1, self.tokens.shape[-1], generator=step.rng) > _TOKEN_DROPOUT
-        extents = self.data.extents[rows].to(step.device)
-        found = self.network(self.tokens[rows].to(step.device) * kept.to(step.device), extents)
+        extents, shape = step.take(self.data.extents, rows), step.take(self.structure.shape)
+        found = self.network(step.take(self.tokens, rows) * step.put(kept), extents)
         losses = (
-            self._keypoint_losses(found, self.data.keypoints[rows].to(step.device), fitted)
-            | self._mask_losses(found, extents, to_unit(self.masks[rows].to(step.device)))
+            self._keypoint_losses(found, step.take(self.data.keypoints, rows), fitted, shape)
+            | self._mask_losses(found, extents, to_unit(step.take(self.masks, rows)))
             | self._priors(found)
         )
         return {name: getattr(self.weights, name) * loss for name, loss in losses.items()}
 
-    def _keypoint_losses(self, found: Prediction, keypoints: Tensor, fitted: Cameras) -> Losses:
+    def _keypoint_losses(self, found: Prediction, keypoints: Tensor, fitted: Cameras, shape: Tensor) -> Losses:
         """Hidden points count a little, at the place where the rigid shape puts them."""
         visible = keypoints[..., 2]
-        targets = fitted.project(self.structure.shape.to(keypoints))[..., :2].lerp(
-            keypoints[..., :2], visible[..., None]
-        )
+        targets = fitted.project(shape)[..., :2].lerp(keypoints[..., :2], visible[..., None])
         weights = visible.clamp(min=0.1)
 
         def error(points: Tensor) -> Tensor:
@@ -75,8 +73,7 @@ class MeshTraining(Task):
 
     def _mask_losses(self, found: Prediction, extents: Tensor, masks: Tensor) -> Losses:
         sphere, target = self.network.sphere, window_images(resize(masks, _RENDER_PX))[:, 0]
-        points = window_points(found.vertices, found.cameras, extents)
-        drawn = silhouette(points, sphere, rasterise(points, sphere.faces, target.shape[-1]))
+        drawn = silhouette(window_points(found.vertices, found.cameras, extents), sphere, target.shape[-1])
 
         placed = found.cameras.project(found.vertices)
         weights, moves = Outline.of(masks, extents).pulls(placed, sphere)

@@ -26,19 +26,13 @@ class Classifier(Network):
         self.layers: nn.Module
         if kind == "resnet":
             channels = tuple(width * 2**level for level in range(4))
-            self.layers, self.out_features = (
-                timm.create_model("resnet18", num_classes=0, channels=channels),
-                channels[-1],
-            )
+            self.layers = timm.create_model("resnet18", num_classes=0, channels=channels)
+            self.out_features = channels[-1]
             return
         widths = [width * 2**level for level in range(int(math.log2(image_px / 4)))]
         layers: list[nn.Module] = [nn.Conv2d(3, width, 4, 2, 1, bias=False), nn.LeakyReLU(0.2)]
         for inputs, outputs in pairwise(widths):
-            layers += [
-                nn.Conv2d(inputs, outputs, 4, 2, 1, bias=False),
-                nn.BatchNorm2d(outputs),
-                nn.LeakyReLU(0.2),
-            ]
+            layers += [nn.Conv2d(inputs, outputs, 4, 2, 1, bias=False), nn.BatchNorm2d(outputs), nn.LeakyReLU(0.2)]
         self.layers = nn.Sequential(*layers, nn.Flatten())
         self.out_features = 16 * widths[-1]
 
@@ -64,8 +58,8 @@ class ClassifierTraining(Task):
 
     def forward(self, step: Step) -> Losses:
         rows = sample(self.data.fit_photos, self.batch_size, step.rng)
-        logits = self.head(self.classifier(vary(to_unit(self.data.low[rows].to(step.device)), step.rng)))
-        return {"classification": F.cross_entropy(logits, self._targets(rows).to(step.device), label_smoothing=0.1)}
+        logits = self.head(self.classifier(vary(to_unit(step.take(self.data.low, rows)), step.rng)))
+        return {"classification": F.cross_entropy(logits, step.put(self._targets(rows)), label_smoothing=0.1)}
 
     def validate(self, compute: Compute) -> float:
         rows = self.data.held_photos

@@ -10,7 +10,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pipeline_lib.params import Selection, SelectSize
-from pipeline_lib.randomness import sample
 from pipeline_lib.storage import Network
 from pipeline_lib.training.loop import Losses, Step, Task
 
@@ -69,24 +68,30 @@ class SelfPacedLearning(Task):
     def learning_rate_factor(self, done: float) -> float:
         return 1.0
 
-    def forward(self, step: Step) -> Losses:
-        finished, within = divmod(step.number, self.size.round_steps)
-        round_number = finished - WARM_UP_ROUNDS + 1
-        if self.ranks and round_number > 0 and within == 0:
-            self.pick(round_number, step.rng)
-        shots = torch.arange(self.n_shots, device=step.device)
-        picks = self.n_shots + ((self.picked_in > 0) & (self.picked_in <= round_number)).nonzero()[:, 0]
-        copies = torch.arange(self.candidates.stop, len(self.inputs), device=step.device)
+    def _round(self, step: Step) -> int:
+        """Rounds with picks count from 1."""
+        return step.number // self.size.round_steps - WARM_UP_ROUNDS + 1
 
-        def loss(head: nn.Module, pool: Tensor, rng: torch.Generator) -> Tensor:
-            batch = sample(pool, self.size.batch_size, rng)
+    def before_step(self, step: Step) -> None:
+        if self.ranks and self._round(step) > 0 and step.number % self.size.round_steps == 0:
+            self.pick(self._round(step), step.rng)
+
+    def forward(self, step: Step) -> Losses:
+        # All three read the same draws, so until there are picks, `baseline` and `selected` see the same batches.
+        draws = step.put(torch.rand(self.size.batch_size, generator=step.rng))
+        picked = (self.picked_in > 0) & (self.picked_in <= self._round(step))
+        copies = len(self.inputs) - self.candidates.stop
+
+        def loss(head: nn.Module, with_picks: bool, with_copies: bool) -> Tensor:
+            allowed = F.pad(F.pad(picked & with_picks, (self.n_shots, 0), value=True), (0, copies), value=with_copies)
+            so_far = allowed.cumsum(0)
+            batch = torch.searchsorted(so_far, (draws * so_far[-1]).long(), right=True)
             return F.cross_entropy(head(self.inputs[batch]), self.labels[batch])
 
-        # Until there are picks, `baseline` and `selected` see the same batches.
         return {
-            "baseline": loss(self.heads.baseline, shots, step.rng.clone_state()),
-            "copied": loss(self.heads.copied, torch.cat([shots, copies]), step.rng.clone_state()),
-            "selected": loss(self.heads.selected, torch.cat([shots, picks]), step.rng),
+            "baseline": loss(self.heads.baseline, with_picks=False, with_copies=False),
+            "copied": loss(self.heads.copied, with_picks=False, with_copies=True),
+            "selected": loss(self.heads.selected, with_picks=True, with_copies=False),
         }
 
     def after_step(self, step: Step) -> None:

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils.parametrizations import spectral_norm
 
 from pipeline_lib.backbone import Backbone
 from pipeline_lib.storage import Network
+from pipeline_lib.synthesis.spectral import Spectral
 
 
 @dataclass(frozen=True)
@@ -45,11 +45,11 @@ class Discriminator(Network):
         widths = [3, *(width * min(2**level, 8) for level in range(int(math.log2(image_px / 4))))]
         self.own = nn.Sequential(*(_layer(a, b, 4, stride=2) for a, b in pairwise(widths)))
         self.borrowed = nn.ModuleList(_layer(c, 4 * width, 3) for c in self.backbone.net.feature_info.channels())
-        self.patches = nn.ModuleList(spectral_norm(nn.Conv2d(4 * width, 1, 3, padding=1)) for _ in self.borrowed)
+        self.patches = nn.ModuleList(Spectral(nn.Conv2d(4 * width, 1, 3, padding=1)) for _ in self.borrowed)
         self.pool = nn.Sequential(nn.AdaptiveAvgPool2d(4), nn.Flatten())
-        self.hidden = nn.Sequential(spectral_norm(nn.Linear(16 * (widths[-1] + 4 * width), 256)), nn.LeakyReLU(0.2))
-        self.whole = spectral_norm(nn.Linear(256, 1))
-        self.condition = spectral_norm(nn.Linear(feature_width, 256, bias=False))
+        self.hidden = nn.Sequential(Spectral(nn.Linear(16 * (widths[-1] + 4 * width), 256)), nn.LeakyReLU(0.2))
+        self.whole = Spectral(nn.Linear(256, 1))
+        self.condition = Spectral(nn.Linear(feature_width, 256, bias=False))
         self.identity = nn.Linear(256, feature_width + noise_width + 9)
         self.splits = [feature_width, noise_width, 9]
 
@@ -65,4 +65,4 @@ class Discriminator(Network):
 
 
 def _layer(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:
-    return nn.Sequential(spectral_norm(nn.Conv2d(inputs, outputs, kernel, stride, 1)), nn.LeakyReLU(0.2))
+    return nn.Sequential(Spectral(nn.Conv2d(inputs, outputs, kernel, stride, 1)), nn.LeakyReLU(0.2))

@@ -30,19 +30,19 @@ class EpisodicTraining(Task):
         return min(1.0, done / 0.01, (1.05 - done) / 0.3)
 
     def forward(self, step: Step) -> Losses:
-        return self.recognition_losses(self.pool.episode(self.recipe.n_support, step.rng), [], step.device)[0]
+        return self.recognition_losses(self.pool.episode(self.recipe.n_support, step.rng), [], step)[0]
 
-    def recognition_losses(self, episode: Episode, fakes: list[Tensor], device: torch.device) -> tuple[Losses, Support]:
+    def recognition_losses(self, episode: Episode, fakes: list[Tensor], step: Step) -> tuple[Losses, Support]:
         """L_rec of the head and of its control, and the head's support of real photos alone.
 
         `fakes` are sets [C, m, D] of the student's features.
         """
         pool, head, control = self.pool, self.bowtie.head, self.bowtie.control
-        photos = (pool.features[episode.support] * (episode.support >= 0)[..., None]).to(device)
-        queries, labels = pool.query_features[episode.queries].to(device), torch.arange(len(photos), device=device)
+        photos = step.take(pool.features, episode.support) * step.put(episode.support >= 0)[..., None]
+        queries, labels = step.take(pool.query_features, episode.queries), torch.arange(len(photos), device=step.device)
         support = real = Support.of(head(photos))
-        for synthetic in [*fakes, *pool.support_renders] if self.recipe.synthetic_weight else []:
-            support = support.joined(head(synthetic.to(device)), self.recipe.synthetic_weight)
+        for synthetic in [*fakes, *map(step.take, pool.support_renders)] if self.recipe.synthetic_weight else []:
+            support = support.joined(head(synthetic), self.recipe.synthetic_weight)
         losses = {
             "recognition": F.cross_entropy(head.compare(head(queries), support), labels),
             "control": F.cross_entropy(control.compare(control(queries), Support.of(control(photos))), labels),

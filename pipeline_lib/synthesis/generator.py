@@ -15,10 +15,15 @@ def rotate_volume(volume: Tensor, rotations: Tensor) -> Tensor:
         return F.grid_sample(volume.float(), grid, align_corners=False)
 
 
-def upsample_and_convolve(features: Tensor, kernel: Tensor) -> Tensor:
+class Upsampler(nn.Conv2d):
     """Doubling by nearest neighbours and then a 3 x 3 convolution, as one transposed one with 4/9 of the work."""
-    merged = 4 * F.avg_pool2d(F.pad(kernel, [1] * 4), 2, stride=1).flip(2, 3).transpose(0, 1)
-    return F.conv_transpose2d(features, merged.contiguous(memory_format=torch.channels_last), stride=2, padding=1)
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 3, padding=1, bias=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        merged = 4 * F.avg_pool2d(F.pad(self.weight, [1] * 4), 2, stride=1).flip(2, 3).transpose(0, 1)
+        return F.conv_transpose2d(features, merged.contiguous(memory_format=torch.channels_last), stride=2, padding=1)
 
 
 class AdaIN(nn.Module):
@@ -58,7 +63,7 @@ class Generator(nn.Module):
             nn.Conv2d(widths[0], widths[0], 3, padding=1),
             nn.LeakyReLU(0.2),
         )
-        self.upsamplers = nn.ModuleList(nn.Conv2d(a, b, 3, padding=1, bias=False) for a, b in pairwise(widths))
+        self.upsamplers = nn.ModuleList(Upsampler(a, b) for a, b in pairwise(widths))
         self.image_styles = nn.ModuleList(AdaIN(style_width, channels) for channels in widths[1:])
         self.to_rgb = nn.Conv2d(width, 3, 3, padding=1)
 
@@ -71,5 +76,5 @@ class Generator(nn.Module):
         if style_latents is not None:
             style = self.mapping(style_latents)
         for layer, adain in zip(self.upsamplers, self.image_styles, strict=True):
-            features = adain(upsample_and_convolve(features, layer.get_parameter("weight")), style)
+            features = adain(layer(features), style)
         return (2 * self.to_rgb(features).float()).sigmoid()

@@ -11,10 +11,11 @@ from torch import Tensor
 from pipeline_lib.geometry.cameras import mirror_rotations
 from pipeline_lib.geometry.views import Views
 from pipeline_lib.pixels import to_unit
-from pipeline_lib.randomness import sample, shuffled
+from pipeline_lib.randomness import shuffled
 from pipeline_lib.recognition.prototypes import Roster
 from pipeline_lib.reconstruction.renders import Renders
 from pipeline_lib.training.augment import coin_flips, mirror
+from pipeline_lib.training.loop import Step
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Pool:
     labels: Tensor
     images: Tensor
     masks: Tensor
+    """This and `images` are the whole data set's, which may not fit in memory. Only `rows` are read."""
     views: Views
     features: Tensor
     """The student's."""
@@ -71,7 +73,7 @@ class Pool:
     def restricted(self, cameras: bool, renders: bool) -> Self:
         """Without what FBNet, as published, does not have."""
         pool = self if cameras else replace(self, views=Views.unknown(len(self.rows)))
-        return pool if renders else replace(pool, renders=Renders.none(self.images.shape[-1]), support_renders=[])
+        return pool if renders else replace(pool, renders=Renders.none(self.images.shape[-1]))
 
     def episode(self, n_support: int, rng: torch.Generator) -> Episode:
         """The query is left out of the support, unless it is its class's only photo.
@@ -83,21 +85,25 @@ class Pool:
         support[:, 0] = torch.where(self.roster.counts == 1, queries, support[:, 0])
         return Episode(queries, support)
 
-    def batch(self, episode: Episode, n_real: int, n_renders: int, rng: torch.Generator, device: torch.device) -> Batch:
+    def batch(self, episode: Episode, n_real: int, n_renders: int, step: Step) -> Batch:
         """Support photos of as many different classes as there are, and random renders, half of them mirrored."""
+        rng, renders = step.rng, self.renders
         classes = shuffled(episode.support[:, 0], rng)
         photos = classes[torch.arange(n_real) % len(classes)]
-        chosen = sample(torch.arange(len(self.renders)), n_renders, rng) if len(self.renders) else photos[:0]
-        renders, sources = self.renders[chosen], torch.cat([photos, self._render_sources[chosen]])
-
+        chosen = torch.randint(len(renders), (n_renders,), generator=rng) if len(renders) else photos[:0]
+        sources = torch.cat([photos, self._render_sources[chosen]])
         flips = coin_flips(len(sources), rng)
-        rotations = torch.cat([self.views.own_or_typical(photos, rng), renders.rotations])
+
+        def pictures(real: Tensor, rendered: Tensor) -> Tensor:
+            return mirror(to_unit(torch.cat([step.take(real, self.rows[photos]), step.take(rendered, chosen)])), flips)
+
+        rotations = torch.cat([self.views.own_or_typical(photos, rng), renders.rotations[chosen]])
         return Batch(
             n_real,
-            mirror(to_unit(torch.cat([self.images[photos], renders.images]).to(device)), flips),
-            mirror(to_unit(torch.cat([self.masks[photos], renders.masks]).to(device)), flips),
-            torch.where(flips[:, None, None], mirror_rotations(rotations), rotations).to(device),
-            torch.cat([self.views.known[photos], torch.ones(len(chosen), dtype=torch.bool)]).to(device),
-            self.features[sources].to(device),
-            self.roster.labels[sources].to(device),
+            pictures(self.images, renders.images),
+            pictures(self.masks, renders.masks),
+            step.put(torch.where(flips[:, None, None], mirror_rotations(rotations), rotations)),
+            step.put(F.pad(self.views.known[photos], (0, len(chosen)), value=True)),
+            step.take(self.features, sources),
+            step.take(self.roster.labels, sources),
         )

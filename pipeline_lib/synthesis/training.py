@@ -19,7 +19,6 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils import parametrize
 
 from pipeline_lib.params import BowtieRecipe, JointSchedule
 from pipeline_lib.pictures import save_sheet
@@ -80,10 +79,10 @@ class BowtieTraining(EpisodicTraining):
     def forward(self, step: Step) -> Losses:
         schedule, recipe = self.schedule, self.recipe
         episode = self.pool.episode(recipe.n_support, step.rng)
-        batch = self.pool.batch(episode, schedule.batch_size, schedule.render_batch_size, step.rng, step.device)
+        batch = self.pool.batch(episode, schedule.batch_size, schedule.render_batch_size, step)
 
         # Feedback 1: what the recogniser sees in a photo conditions the generator.
-        noise = self.bowtie.draw_noise(len(batch.features), step.rng).to(step.device)
+        noise = step.put(self.bowtie.draw_noise(len(batch.features), step.rng))
         latents = self.bowtie.latents(batch.features, noise)
         fakes = self.generator(latents if recipe.shared_head else latents.detach(), batch.rotations)
         # A fake and the picture that it answers get the same jitter.
@@ -99,7 +98,7 @@ class BowtieTraining(EpisodicTraining):
         if not idle and (weight or recipe.synthetic_weight):
             seen = self.student((shown if weight else shown.detach())[: len(labels)])
             self.remembered[labels, turn % _REMEMBERED_FAKES] = seen.detach()
-        recognition, support = self.recognition_losses(episode, [self.remembered.clone()], step.device)
+        recognition, support = self.recognition_losses(episode, [self.remembered.clone()], step)
         # A mean over all fakes, of which the unscored add nothing. Scaling the scored few up instead
         # would give their noisy gradients several times the size of the GAN's.
         categorical = fakes.new_zeros(()) if seen is None else self._categorical_loss(seen, labels, support)
@@ -111,8 +110,7 @@ class BowtieTraining(EpisodicTraining):
         features, noise = latents[:, :-NOISE_WIDTH], latents[:, -NOISE_WIDTH:]
         told = F.normalize(features) * conditional
         maps = [torch.cat([x, y.detach()]) for x, y in zip(real.maps, fake.maps, strict=True)]
-        with parametrize.cached():
-            both = critic(torch.cat([real.images, fake.images.detach()]), maps, told.repeat(2, 1))
+        both = critic(torch.cat([real.images, fake.images.detach()]), maps, told.repeat(2, 1))
         with frozen(critic):
             fooled = critic(fake.images, fake.maps, told)
 
@@ -144,14 +142,13 @@ class BowtieTraining(EpisodicTraining):
 
     def after_step(self, step: Step) -> None:
         share = 1 / (1 + _AVERAGED_SHARE * step.number)
-        for average, live in zip(self.bowtie.generator.parameters(), self.generator.parameters(), strict=True):
-            average.lerp_(live, share)
+        torch._foreach_lerp_([*self.bowtie.generator.parameters()], [*self.generator.parameters()], share)
 
     def illustrate(self, compute: Compute, steps_done: int, out: Path) -> None:
         """Turntables of the same two latents, with a row for each tenth of the run so far."""
         row = (steps_done - 1) * _SNAPSHOTS // self.schedule.steps
         turned = self.bowtie.turn(compute, self.pool.features[[0, -1]], _SNAPSHOT_AZIMUTHS, stream("snapshots"))
-        self.snapshots[row] = turned.flatten(0, 1)
+        self.snapshots[row].copy_(turned.flatten(0, 1))
         save_sheet(self.snapshots[: row + 1], out / "progress.png")
 
 

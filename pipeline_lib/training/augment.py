@@ -6,6 +6,7 @@ from torch import Tensor
 
 from pipeline_lib.pixels import to_bytes, to_unit
 from pipeline_lib.randomness import uniform
+from pipeline_lib.training.compute import upload
 
 
 def coin_flips(count: int, rng: torch.Generator) -> Tensor:
@@ -14,7 +15,11 @@ def coin_flips(count: int, rng: torch.Generator) -> Tensor:
 
 def mirror(images: Tensor, which: Tensor) -> Tensor:
     """Mirror the images for which `which` [N] is true."""
-    return torch.where(which.to(images.device)[:, None, None, None], images.flip(-1), images)
+    return torch.where(upload(which, images.device)[:, None, None, None], images.flip(-1), images)
+
+
+def _brighten(images: Tensor, rng: torch.Generator) -> Tensor:
+    return images + upload(uniform(-0.08, 0.08, len(images), 1, 1, 1, rng=rng), images.device)
 
 
 def jitter(images: Tensor, rng: torch.Generator) -> Tensor:
@@ -24,7 +29,7 @@ def jitter(images: Tensor, rng: torch.Generator) -> Tensor:
     padded = F.pad(images, [reach] * 4, mode="reflect")
     corners = torch.randint(2 * reach + 1, (count, 2), generator=rng).tolist()
     shifted = [image[:, y : y + size_px, x : x + size_px] for image, (x, y) in zip(padded, corners, strict=True)]
-    return torch.stack(shifted) + uniform(-0.08, 0.08, count, 1, 1, 1, rng=rng).to(images.device)
+    return _brighten(torch.stack(shifted), rng)
 
 
 def vary(images: Tensor, rng: torch.Generator) -> Tensor:
@@ -33,11 +38,11 @@ def vary(images: Tensor, rng: torch.Generator) -> Tensor:
     zooms, tilts = uniform(0.8, 1.05, count, 2, rng=rng), uniform(-0.2, 0.2, count, rng=rng)
     zooms[:, 0] *= 1 - 2 * coin_flips(count, rng)
     turns = torch.stack([tilts.cos(), -tilts.sin(), tilts.sin(), tilts.cos()], dim=1).view(-1, 2, 2)
-    maps = torch.cat([turns * zooms[:, None], uniform(-0.1, 0.1, count, 2, 1, rng=rng)], dim=2).to(images.device)
+    maps = torch.cat([turns * zooms[:, None], uniform(-0.1, 0.1, count, 2, 1, rng=rng)], dim=2)
     with torch.autocast(images.device.type, enabled=False):
-        grid = F.affine_grid(maps, list(images.shape), align_corners=False)
+        grid = F.affine_grid(upload(maps, images.device), list(images.shape), align_corners=False)
         moved = F.grid_sample(images, grid, mode="bicubic", padding_mode="reflection", align_corners=False)
-    return moved + uniform(-0.08, 0.08, count, 1, 1, 1, rng=rng).to(images.device)
+    return _brighten(moved, rng)
 
 
 def plain_copies(photos: Tensor, count: int, rng: torch.Generator) -> Tensor:

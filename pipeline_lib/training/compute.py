@@ -1,13 +1,15 @@
 """Where, and at what precision, tensors are computed."""
 
-import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self, TypeVar
 
 import torch
 from torch import Tensor, nn
 from tqdm import tqdm
+
+from pipeline_lib.storage import array_writer, open_array
 
 AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
@@ -18,6 +20,11 @@ def batches(rows: Tensor, label: str | None = None, size: int = 32) -> Iterator[
         for batch in rows.split(size):
             yield batch
             progress.update(len(batch))
+
+
+def upload(tensor: Tensor, device: torch.device) -> Tensor:
+    """A host tensor on the device, without waiting for the device to finish its earlier work."""
+    return tensor.to(device, non_blocking=True)
 
 
 @dataclass(frozen=True)
@@ -43,17 +50,17 @@ class Compute:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
 
     def lower(self, network: AnyModule) -> AnyModule:
-        """A frozen copy on the device whose weights are cast once, instead of by `autocast` at every call."""
-        lowered = copy.deepcopy(network).to(self.device).requires_grad_(False).eval()
-        for layer in lowered.modules():
+        """Freeze the network on the device, and cast its weights once, where `autocast` would at every call."""
+        for layer in network.to(self.device).requires_grad_(False).eval().modules():
             if self.bfloat16 and isinstance(layer, nn.Linear | nn.Conv2d):
                 layer.bfloat16()
-        return lowered
+        return network
 
     def run(self, function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
-        """Call `function` on the device without gradients. The result is float32, on the CPU."""
+        """Call `function` on the device without gradients. The result is on the CPU, and never in bfloat16."""
         with torch.no_grad(), self.autocast():
-            return function(*(tensor.to(self.device) for tensor in inputs)).float().cpu()
+            result = function(*(upload(tensor, self.device) for tensor in inputs)).cpu()
+        return result.float() if result.dtype == torch.bfloat16 else result
 
     def map(
         self,
@@ -61,7 +68,18 @@ class Compute:
         *inputs: Tensor,
         rows: Tensor | None = None,
         label: str | None = None,
+        into: Path | None = None,
     ) -> Tensor:
-        """`run` over the given rows of the inputs (by default all), a batch at a time."""
+        """`run` over the given rows of the inputs (by default all), a batch at a time.
+
+        With `into`, the result is that .npy file, and is never in memory as a whole.
+        """
         rows = torch.arange(len(inputs[0])) if rows is None else rows
-        return torch.cat([self.run(function, *(x[batch] for x in inputs)) for batch in batches(rows, label)])
+        size = 32 if self.device.type == "cpu" else 256
+        parts = (self.run(function, *(x[batch] for x in inputs)) for batch in batches(rows, label, size))
+        if into is None:
+            return torch.cat(list(parts))
+        with array_writer(into) as append:
+            for part in parts:
+                append(part)
+        return open_array(into)

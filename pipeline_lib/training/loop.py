@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -15,20 +15,37 @@ from tqdm import tqdm
 from pipeline_lib.errors import BowtieError
 from pipeline_lib.randomness import stream
 from pipeline_lib.training.checkpoint import Progress
-from pipeline_lib.training.compute import Compute
+from pipeline_lib.training.compute import Compute, upload
 from pipeline_lib.training.replicas import average, leads_machine, rank, replicate
 
 LOGS_PER_RUN = 50
 LOGS_PER_VALIDATION = 10
+CHECKPOINT_INTERVAL_S = 60
 
 Losses = dict[str, Tensor]
 
 
 @dataclass(frozen=True)
 class Step:
+    """Data reaches the device through `take` and `put`, neither of which makes the host wait for it."""
+
     number: int
     rng: torch.Generator
     device: torch.device
+    held: dict[Tensor, Tensor] = field(default_factory=dict)
+    """Where each array that was taken from is kept. All steps of a run share it."""
+
+    def put(self, drawn: Tensor) -> Tensor:
+        """Something small that the host made for this step."""
+        return upload(drawn, self.device)
+
+    def take(self, array: Tensor, rows: Tensor | None = None) -> Tensor:
+        """Rows of an array that never changes. It stays on the device, unless it would fill half of what is free."""
+        if array not in self.held:
+            too_large = self.device.type == "cuda" and array.nbytes > torch.cuda.mem_get_info()[0] / 2
+            self.held[array] = array if too_large else self.put(array)
+        held = self.held[array]
+        return self.put(held if rows is None else held[upload(rows, held.device)])
 
 
 class Task(nn.Module):
@@ -41,6 +58,9 @@ class Task(nn.Module):
     def learning_rate_factor(self, done: float) -> float:
         """A short warm-up, then a cosine. `done` runs from 0 to 1."""
         return min(1.0, done / 0.05) * (1 + math.cos(math.pi * done)) / 2
+
+    def before_step(self, step: Step) -> None:
+        """The place for the rare decision that the host must make from the device's results."""
 
     def forward(self, step: Step) -> Losses:
         """Named, weighted losses. The loop descends their sum."""
@@ -75,11 +95,10 @@ class Trainer:
     seed: int
     checkpoints: Path
     """A folder that belongs to these parameters, inputs and code alone."""
-    checkpoint_interval_s: float = 60
 
     def fit(self, task: Task, name: str, steps: int, learning_rate: float, out: Path | None = None) -> None:
         """Train `task` in place, from its checkpoint if it has one. Loss curves appear in `out` as it goes."""
-        task.to(self.compute.device)
+        task.to(self.compute.device).train()
         optimizer = task.optimizer(learning_rate)
         peak_rates = [group["lr"] for group in optimizer.param_groups]
         path = self.checkpoints / f"{name}.safetensors"
@@ -92,8 +111,8 @@ class Trainer:
         else:
             self._validate(task, progress)
 
-        replica, key = replicate(task), (self.seed, name, rank()) if rank() else (self.seed, name)
-        interval = math.ceil(steps / LOGS_PER_RUN)
+        replica, interval = replicate(task), math.ceil(steps / LOGS_PER_RUN)
+        held: dict[Tensor, Tensor] = {}
         window: list[Tensor] = []
         saved_at = time.monotonic()
         with tqdm(
@@ -102,8 +121,9 @@ class Trainer:
             for number in range(progress.step, steps):
                 for group, peak in zip(optimizer.param_groups, peak_rates, strict=True):
                     group["lr"] = peak * task.learning_rate_factor((number + 0.5) / steps)
-                step = Step(number, stream(*key, number), self.compute.device)
-                losses = self._update(task, replica, optimizer, step)
+                step = Step(number, stream(self.seed, name, rank(), number), self.compute.device, held)
+                task.before_step(step)
+                losses = self.update(task, replica, optimizer, step)
                 window.append(torch.stack([loss.detach().float() for loss in losses.values()]))
                 progress.step = number + 1
                 bar.update()
@@ -120,7 +140,7 @@ class Trainer:
                     means |= self._validate(task, progress)
                 progress.history.append({"step": progress.step, **means})
                 self._show(task, progress, out)
-                if self._shared(last or time.monotonic() - saved_at >= self.checkpoint_interval_s):
+                if self._shared(last or time.monotonic() - saved_at >= CHECKPOINT_INTERVAL_S):
                     if leads_machine():
                         progress.save(path, task, optimizer)
                     saved_at = time.monotonic()
@@ -138,9 +158,8 @@ class Trainer:
             pd.DataFrame(progress.history).to_csv(out / "curves.csv", index=False)
             task.illustrate(self.compute, progress.step, out)
 
-    def _update(self, task: Task, replica: nn.Module, optimizer: torch.optim.Optimizer, step: Step) -> Losses:
-        if not task.training:
-            task.train()
+    def update(self, task: Task, replica: nn.Module, optimizer: torch.optim.Optimizer, step: Step) -> Losses:
+        """One step, during which the host never waits for the device."""
         with self.compute.autocast():
             losses: Losses = replica(step)
         optimizer.zero_grad()
@@ -152,6 +171,7 @@ class Trainer:
 
     def _validate(self, task: Task, progress: Progress) -> dict[str, float]:
         score = task.eval().validate(self.compute)
+        task.train()
         if score is None:
             return {}
         if progress.best_score is None or score > progress.best_score:

@@ -1,0 +1,79 @@
+"""What would go wrong on a GPU, found without one."""
+
+import re
+
+import pytest
+import torch
+
+import bowtie
+from benchmarks import gpu
+from pipeline_lib.training.compute import Compute
+from pipeline_lib.training.loop import Step, Trainer
+from tests.pretend_device import DEVICE, PretendDevice
+from tests.project import GRAPH, make_project, run_stages
+from tests.test_papers import run_changed
+from tests.test_synthesis import make_pool, make_task
+
+
+@pytest.fixture
+def device(monkeypatch):
+    """Everything runs on the pretend device, and a training step that waits for it fails."""
+    pretend, update = PretendDevice(), Trainer.update
+
+    def watched(*arguments):
+        pretend.waits.clear()
+        losses = update(*arguments)
+        assert pretend.waits == []
+        assert all(loss.device == DEVICE for loss in losses.values())
+        return losses
+
+    monkeypatch.setattr(Compute, "pick", lambda precision: Compute(DEVICE, bfloat16=precision != "float32"))
+    monkeypatch.setattr(Trainer, "update", watched)
+    with pretend:
+        yield pretend
+
+
+def test_the_pretend_device_is_as_strict_as_a_gpu(device):
+    here = torch.ones(3)
+    there = torch.nn.Linear(3, 3).to(DEVICE)(here.to(DEVICE)).detach()
+    for mistake in (lambda: here + there, there.numpy, lambda: here[there.long() * 0]):
+        with pytest.raises(RuntimeError, match="device"):
+            mistake()
+    for wait in (there.sum().item, there.nonzero, there.cpu, lambda: there[there > 0], lambda: here.to(DEVICE)):
+        device.waits.clear()
+        wait()
+        assert len(device.waits) == 1
+
+
+def test_every_stage_and_command(device, tmp_path):
+    project = make_project(tmp_path / "project")
+    run_stages(project)
+    images, export = project / "data/source/images", project / "data/export/model.bowtie"
+    assert "mesh" in bowtie.imagine(export, next(images.rglob("*.jpg")), tmp_path / "views")
+
+
+def test_the_papers_other_recipes(finished, device, tmp_path):
+    overrides = {
+        "distillation": "false",
+        "budgets.test.student.backbone": "test_resnet",
+        "classifier.learner": "resnet",
+        "bowtie.rule": "linear",
+        "bowtie.context": "true",
+        "bowtie.cameras": "false",
+    }
+    assert (run_changed(finished, tmp_path, overrides, ["score_recognition"]) / "score_recognition").is_dir()
+
+
+def test_a_bowtie_step_needs_no_value_from_its_device(params, rng):
+    """Meta tensors have no values, so this also holds for operations that the pretend device does not know."""
+    task = make_task(params, make_pool([3, 3, 3]))
+    task.student.__self__.to("meta")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch, "autocast", lambda *args, **kwargs: torch.enable_grad())
+        sum(task.to("meta")(Step(0, rng, torch.device("meta"))).values()).backward()
+    assert task.generator.cube.grad.is_meta
+
+
+def test_the_gpu_check_runs_every_stage(capsys):
+    assert gpu.main("test") == []
+    assert len(re.findall(r"(?m)^\w+: [\d.]+ s", capsys.readouterr().out)) == len(GRAPH)
