@@ -120,7 +120,7 @@ budgets:
     cluster: {clusters: 8}
     classifier: {width: 32, steps: 4000, batch_size: 32, learning_rate: 0.001}
     select: {rounds: 8, round_steps: 80, batch_size: 32, learning_rate: 0.0003}
-    bowtie: {width: 24, critic_backbone: timm/resnet18.a1_in1k, steps: 6000, batch_size: 13, render_batch_size: 3,
+    bowtie: {width: 24, critic_backbone: timm/resnet18.a1_in1k, steps: 11000, batch_size: 13, render_batch_size: 3,
              categorical_batch_size: 4, categorical_interval: 3, learning_rate: 0.0008}
     weigh: {fakes_per_shot: 4, draws: 200}
     finetune: {steps: 60, batch_size: 13, render_batch_size: 3, categorical_batch_size: 4, categorical_interval: 3,

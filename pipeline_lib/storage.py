@@ -13,6 +13,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 
 @contextmanager
@@ -86,6 +87,15 @@ def open_array(path: Path) -> Tensor:
         return torch.from_numpy(np.load(path, mmap_mode="r"))
 
 
+class _WithoutRandomWeights(TorchFunctionMode):
+    """Layers that are built in this mode skip drawing their first weights, which is most of the time to load one."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if function.__name__ in ("uniform_", "kaiming_uniform_", "erfinv_"):
+            return args[0] if args else kwargs["tensor"]
+        return function(*args, **(kwargs or {}))
+
+
 class Network(nn.Module):
     """A module that is saved with its constructor's arguments, so that loading it needs no parameters."""
 
@@ -99,7 +109,8 @@ class Network(nn.Module):
 
     @classmethod
     def restore(cls, config: Mapping[str, Any], state: Mapping[str, Tensor]) -> Self:
-        network = cls(**config)
+        with _WithoutRandomWeights():
+            network = cls(**config)
         network.load_state_dict(state)
         return network.eval()
 

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from PIL import Image
 from torch.utils.data import DataLoader
 from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
@@ -14,7 +15,7 @@ from pipeline_lib.datasets.preparation import write_crops
 from pipeline_lib.datasets.root import holds_data
 
 SIZE = PARAMS.sizes.prepare
-CLASSES = 40
+CLASSES, LARGE_PHOTOS, LARGE_SIZE = 40, 128, (2000, 1500)
 
 
 def both_sizes(image: object) -> list:
@@ -25,20 +26,27 @@ def both_sizes(image: object) -> list:
 
 def with_image_folder(root: Path, out: Path) -> None:
     with (out / "high").open("wb") as high, (out / "low").open("wb") as low:
-        for crops, _ in DataLoader(ImageFolder(root, both_sizes), batch_size=64, num_workers=2):
+        for crops, _ in DataLoader(ImageFolder(root, both_sizes), batch_size=32, num_workers=2):
             for file, pixels in zip((high, low), crops, strict=True):
                 file.write(pixels.numpy().data)
+
+
+def compare(root: Path, out: Path, unit: str) -> None:
+    def ours() -> None:
+        write_crops(read_folder(root), SIZE, out)
+
+    race({"Bowtie": ours, "ImageFolder": lambda: with_image_folder(root, out)}, len(read_folder(root).photos), unit)
 
 
 def main() -> None:
     source = Path(PARAMS.data_root) if holds_data(Path(PARAMS.data_root)) else DATA / "source"
     with tempfile.TemporaryDirectory() as scratch:
-        out, root = Path(scratch), Path(scratch, "photos")
+        out, small, large = Path(scratch), Path(scratch, "small"), Path(scratch, "large/birds")
         for folder in sorted(next(source.rglob("images")).iterdir())[:CLASSES]:
-            shutil.copytree(folder, root / folder.name)
+            shutil.copytree(folder, small / folder.name)
+        compare(small, out, "photos")
 
-        def ours() -> None:
-            write_crops(read_folder(root), SIZE, out)
-
-        count = len(read_folder(root).photos)
-        race({"Bowtie": ours, "ImageFolder": lambda: with_image_folder(root, out)}, count, "photos")
+        large.mkdir(parents=True)
+        for index, path in enumerate(sorted(small.glob("*/*"))[:LARGE_PHOTOS]):
+            Image.open(path).convert("RGB").resize(LARGE_SIZE).save(large / f"{index}.jpg", quality=90)
+        compare(large.parent, out, "enlarged photos")

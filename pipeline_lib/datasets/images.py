@@ -99,13 +99,15 @@ def _to_rgb(image: Image.Image, background: str) -> Image.Image:
 
 def stretch_pixels(image: Tensor, size_px: int) -> Tensor:
     """uint8 [..., C, H, W] to a square, by Pillow's bicubic filter, which torch runs several times quicker."""
-    square = F.interpolate(image.reshape(-1, *image.shape[-3:]), (size_px, size_px), mode="bicubic", antialias=True)
-    return square.reshape(*image.shape[:-2], size_px, size_px)
+    pixels = image.movedim(-3, -1)  # a batch made this way keeps a decoded photo's quicker, channels-last layout
+    batch = pixels.reshape(-1, *pixels.shape[-3:]).movedim(-1, 1)
+    square = F.interpolate(batch, (size_px, size_px), mode="bicubic", antialias=True)
+    return square.reshape(*image.shape[:-2], size_px, size_px).contiguous()
 
 
 def cut(image: Image.Image, box: Box | None) -> Tensor:
     """The pixels, uint8 [C, H, W], nearest to the box. By default, all."""
-    if box:
+    if box and box != (0, 0, *image.size):
         left, top = min(round(box.left), image.width - 1), min(round(box.top), image.height - 1)
         image = image.crop((left, top, max(round(box.right), left + 1), max(round(box.bottom), top + 1)))
     return torch.from_numpy(np.atleast_3d(np.array(image))).permute(2, 0, 1)

@@ -61,8 +61,8 @@ class Scoreboard:
             for (name, trial, k), mean in zip(self._runs, values.double().mean(1).tolist(), strict=True):
                 rows[trial, k][name.format(kind)] = 100 * mean
         table = pd.DataFrame([{"trial": trial, "k": k, **row} for (trial, k), row in rows.items()])
-        gains = {gain: table[ours] - table[theirs] for gain, (ours, theirs) in GAINS.items() if ours in table}
-        return table.assign(**gains)
+        pairs = {gain: pair for gain, pair in GAINS.items() if {*pair} <= {*table}}
+        return table.assign(**{gain: table[ours] - table[theirs] for gain, (ours, theirs) in pairs.items()})
 
     def predictions(self) -> pd.DataFrame:
         """A row per measure, trial, k and test photo. `rank` is the true class's, from 1."""
