@@ -51,7 +51,10 @@ class Stage:
 
     @cached_property
     def checkpoints(self) -> Path:
-        """A folder named after the content of everything that dvc.yaml declares for this stage."""
+        """A folder named after the content of everything that dvc.yaml declares for this stage.
+
+        Read it before any long work, so that it names the code that is running and not a later edit.
+        """
         declared = yaml.safe_load(Path("dvc.yaml").read_bytes())["stages"][self.name]
         digest = hashlib.sha256()
         values = self.params.model_dump()

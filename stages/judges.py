@@ -25,6 +25,7 @@ DINO_PX = 112
 def main(stage: Stage) -> None:
     params, data, scratch = stage.params, Prepared(stage.input("prepare")), stage.out / "evidence.npy"
     size, compute, rng = params.sizes.judges, Compute.pick(params.precision), stream(params.seed, stage.name)
+    trainer = Trainer(compute, params.seed, stage.checkpoints)
     with seeded(params.seed, stage.name):
         judges = Judges(size.backbone, size.input_px, int(data.classes.novel.sum()), params.sizes.pretrained)
         inception = FidNetwork(size.fid_network, None, params.sizes.pretrained)
@@ -42,7 +43,7 @@ def main(stage: Stage) -> None:
         "class_accuracy": accuracy(judges.class_scores(seen.pooled[unseen]), dense(data.labels[unseen])),
         "nearest_training_photo": nearest_distance(seen.pooled[samples["test"]], training),
         "diversity": pair_distance(*seen.pooled[pairs].unbind(1)),
-        "view": None if stage.why_skipped("cameras") else teach_views(stage, data, judges, seen.layouts, compute),
+        "view": None if stage.why_skipped("cameras") else teach_views(stage, data, judges, seen.layouts, trainer),
     }
     scratch.unlink()
 
@@ -62,14 +63,14 @@ def main(stage: Stage) -> None:
 
 
 def teach_views(
-    stage: Stage, data: Prepared, judges: Judges, layouts: Tensor, compute: Compute
+    stage: Stage, data: Prepared, judges: Judges, layouts: Tensor, trainer: Trainer
 ) -> dict[str, Any] | None:
     """Train the view judge, and score it on test photos. Its angles are the true ones wherever those are known."""
     structure = Structure.load(stage.input("cameras") / "structure.safetensors")
     true, size = data.true_rotations, stage.params.sizes.judges
     azimuths = rotations_to_azimuths_deg(structure.cameras.rotations if true is None else true[structure.rows])
     task = ViewJudgeTraining(judges, layouts, structure.rows, azimuths, size.batch_size)
-    Trainer(compute, stage.params.seed, stage.checkpoints).fit(task, "view judge", size.steps, size.learning_rate)
+    trainer.fit(task, "view judge", size.steps, size.learning_rate)
 
     rows = torch.cat([data.base_test, data.novel_test])
     rows = rows[has_enough_points(data.keypoints[rows])]
@@ -77,7 +78,7 @@ def teach_views(
         return None
     fitted = fit_cameras(structure.shape, data.keypoints[rows], data.keypoint_symmetry()[1]).cameras.rotations
     azimuths = rotations_to_azimuths_deg(fitted if true is None else true[rows])
-    errors = view_errors(judges.azimuths_deg(layouts, compute, rows), azimuths)
+    errors = view_errors(judges.azimuths_deg(layouts, trainer.compute, rows), azimuths)
     return errors | {"angles": "fitted to keypoints" if true is None else "true"}
 
 

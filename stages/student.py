@@ -19,6 +19,7 @@ def main(stage: Stage) -> None:
         return
     params, scratch = stage.params, stage.out / "tokens.npy"
     size, compute = params.sizes.student, Compute.pick(params.precision)
+    trainer = Trainer(compute, params.seed, stage.checkpoints)
     data, targets = Prepared(stage.input("prepare")), open_array(stage.input("features") / "features.npy")
     with seeded(params.seed, stage.name):
         student = Encoder.create(size, targets.shape[1], params.sizes.pretrained)
@@ -30,7 +31,7 @@ def main(stage: Stage) -> None:
         task = Distillation(student, data, inputs, frozen, targets, size.batch_size)
     else:
         task = Classification(student, data, inputs, frozen, size.batch_size)
-    Trainer(compute, params.seed, stage.checkpoints).fit(task, stage.name, size.steps, size.learning_rate, stage.out)
+    trainer.fit(task, stage.name, size.steps, size.learning_rate, stage.out)
     pooled = task.finish(compute)
     student.save(stage.out / "student.safetensors")
     np.save(stage.out / "frozen.npy", frozen.numpy())

@@ -38,6 +38,14 @@ def set_params(folder, **overrides):
     (folder / "params.yaml").write_text(yaml.safe_dump(params))
 
 
+def project_before(name, finished, folder):
+    """A project that has the outputs of every stage but one."""
+    make_project(folder)
+    for other in set(GRAPH) - {name}:
+        (folder / "data" / other).symlink_to(finished.data / other)
+    return folder
+
+
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
@@ -51,3 +59,21 @@ def run_stages(folder, names=GRAPH):
     with contextlib.chdir(folder):
         for name in names:
             execute(name, stage_main(name))
+
+
+def run_changed(finished, folder, overrides, targets=None):
+    """As DVC would: only the stages that the targets need, and of those only the ones that the overrides reach."""
+    keys = {key.format(budget="test"): yaml.safe_load(value) for key, value in overrides.items()}
+    set_params(make_project(folder), **{key.replace(".", "__"): value for key, value in keys.items()})
+    needed, changed = set(targets or GRAPH), set()
+    for name, stage in reversed(GRAPH.items()):
+        needed |= {path.removeprefix("data/") for path in stage["deps"]} if name in needed else set()
+    for name, stage in GRAPH.items():
+        read = [key.replace("${budget}", "test") for key in stage.get("params", [])]
+        touched = any(f"{key}.".startswith(f"{prefix}.") for key in keys for prefix in read)
+        if touched or changed & {path.removeprefix("data/") for path in stage["deps"]}:
+            changed.add(name)
+        else:
+            (folder / "data" / name).symlink_to(finished.data / name)
+    run_stages(folder, [name for name in GRAPH if name in changed & needed])
+    return folder / "data"

@@ -10,8 +10,7 @@ from benchmarks import gpu
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Step, Trainer
 from tests.pretend_device import DEVICE, PretendDevice
-from tests.project import GRAPH, make_project, run_stages
-from tests.test_papers import run_changed
+from tests.project import GRAPH, make_project, run_changed, run_stages
 from tests.test_synthesis import make_pool, make_task
 
 

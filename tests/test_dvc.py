@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.project import GRAPH, contents, make_project, run_stages
 
@@ -87,13 +88,16 @@ def test_a_killed_run_resumes_and_ends_with_the_same_weights(tmp_path):
 
 def test_a_queued_sweep_is_shared_through_a_remote(tmp_path):
     project, origin, colleague = new_repository(tmp_path / "mine"), tmp_path / "origin", tmp_path / "theirs"
+    graph = yaml.safe_load((project / "dvc.yaml").read_text())
+    short = {"vars": graph["vars"], "stages": {name: GRAPH[name] for name in ("check", "source")}}
+    (project / "dvc.yaml").write_text(yaml.safe_dump(short))
     shell(project, "dvc", "remote", "add", "--default", "shared", str(tmp_path / "remote"))
-    shell(project, "dvc", "repro", "source")
+    shell(project, "dvc", "repro")
     commit(project)
     shell(project, "dvc", "push")
     shell(tmp_path, "git", "clone", "--bare", str(project), str(origin))
     for seed in (1, 2):
-        shell(project, "dvc", "exp", "run", "--queue", "-S", f"seed={seed}", "-n", f"seed-{seed}", "source")
+        shell(project, "dvc", "exp", "run", "--queue", "-S", f"seed={seed}", "-n", f"seed-{seed}")
     shell(project, "dvc", "exp", "run", "--run-all")
     assert shell(project, "git", "status", "--porcelain") == ""
     shell(project, "dvc", "exp", "push", str(origin), "seed-1", "seed-2")
@@ -102,9 +106,9 @@ def test_a_queued_sweep_is_shared_through_a_remote(tmp_path):
         return (folder / "data/source/cameras.txt").read_text()
 
     shell(tmp_path, "git", "clone", str(origin), str(colleague))
-    shell(colleague, "dvc", "pull", "check", "source")
+    shell(colleague, "dvc", "pull")
     assert cameras(colleague) == cameras(project)
-    assert stages_run(shell(colleague, "dvc", "repro", "source")) == set()
+    assert stages_run(shell(colleague, "dvc", "repro")) == set()
     shell(colleague, "dvc", "exp", "pull", "origin", "seed-1", "seed-2")
     drawn = {cameras(colleague)}
     for seed in (1, 2):

@@ -9,16 +9,9 @@ import pytest
 
 from pipeline_lib.training.loop import Trainer
 from stages._stage import run
-from tests.project import GRAPH, contents, make_project, run_stages, stage_main
+from tests.project import contents, project_before, run_stages, stage_main
 
 TRAINED = ["teacher", "student", "mesh", "classifier", "select", "bowtie", "finetune", "judges"]
-
-
-def project_before(name, finished, folder):
-    make_project(folder)
-    for other in set(GRAPH) - {name}:
-        (folder / "data" / other).symlink_to(finished.data / other)
-    return folder
 
 
 @pytest.mark.parametrize("name", TRAINED)

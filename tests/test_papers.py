@@ -7,32 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import yaml
 
 import bowtie
 from bowtie.experiments import experiment_name, render_table
 from bowtie.papers import TABLES
 from pipeline_lib.evaluation.details import merge_details, read_details
 from pipeline_lib.params import load_params
-from tests.project import GRAPH, make_project, run_stages, set_params
-
-
-def run_changed(finished, folder, overrides, targets=None):
-    """As DVC would: only the stages that the targets need, and of those only the ones that the overrides reach."""
-    keys = {key.format(budget="test"): yaml.safe_load(value) for key, value in overrides.items()}
-    set_params(make_project(folder), **{key.replace(".", "__"): value for key, value in keys.items()})
-    needed, changed = set(targets or GRAPH), set()
-    for name, stage in reversed(GRAPH.items()):
-        needed |= {path.removeprefix("data/") for path in stage["deps"]} if name in needed else set()
-    for name, stage in GRAPH.items():
-        read = [key.replace("${budget}", "test") for key in stage.get("params", [])]
-        touched = any(f"{key}.".startswith(f"{prefix}.") for key in keys for prefix in read)
-        if touched or changed & {path.removeprefix("data/") for path in stage["deps"]}:
-            changed.add(name)
-        else:
-            (folder / "data" / name).symlink_to(finished.data / name)
-    run_stages(folder, [name for name in GRAPH if name in changed & needed])
-    return folder / "data"
+from tests.project import run_changed
 
 
 @pytest.mark.parametrize("name", TABLES)

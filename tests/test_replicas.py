@@ -1,6 +1,7 @@
 """Training on two CPU processes. Run as a script under torchrun, this file is one replica."""
 
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -13,8 +14,7 @@ from pipeline_lib.storage import load_tensors, save_tensors
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Trainer
 from pipeline_lib.training.replicas import joined, rank
-from tests.project import ROOT
-from tests.test_papers import run_changed
+from tests.project import ROOT, contents, project_before, run_changed, set_params
 from tests.test_synthesis import make_pool, make_task
 
 
@@ -44,6 +44,19 @@ def test_one_parameter_switches_the_four_stages(finished, tmp_path, monkeypatch)
         together, alone = (pd.read_csv(root / name / "curves.csv") for root in (data, finished.data))
         assert together.shape == alone.shape and together.iloc[0, 1] != alone.iloc[0, 1]
     assert not any((data / ".checkpoints").iterdir())
+
+
+def test_two_machines_end_with_the_same_outputs(finished, tmp_path):
+    """Each machine is a project folder of its own, and they meet on this one."""
+    with socket.create_server(("localhost", 0)) as free:
+        rendezvous = f"localhost:{free.getsockname()[1]}"
+    projects, environment = [tmp_path / "a", tmp_path / "b"], os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    for project in projects:
+        set_params(project_before("mesh", finished, project), replicas__machines=2, replicas__rendezvous=rendezvous)
+    machines = [subprocess.Popen([sys.executable, "-m", "stages.mesh"], cwd=x, env=environment) for x in projects]
+    assert [machine.wait(120) for machine in machines] == [0, 0]
+    first, second = (contents(project / "data/mesh") for project in projects)
+    assert first == second != contents(finished.data / "mesh")
 
 
 if __name__ == "__main__":

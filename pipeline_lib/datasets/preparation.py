@@ -48,6 +48,7 @@ def write_crops(catalog: Catalog, size: PrepareSize, out: Path) -> tuple[list[Bo
     """Write high.npy, low.npy and masks.npy. Returns each photo's box, and what is wrong with any file."""
     photos, boxes, problems = catalog.photos, [], []
     with ExitStack() as stack:
+        # Each thread has photos of its own, so torch must not start more.
         pool = stack.enter_context(ThreadPoolExecutor(os.cpu_count(), initializer=partial(torch.set_num_threads, 1)))
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         files = [stack.enter_context(array_writer(out / f"{name}.npy")) for name in ("high", "low", "masks")]

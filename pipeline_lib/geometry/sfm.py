@@ -21,6 +21,7 @@ MIN_VISIBLE = 5
 """A camera has six unknowns; fewer points than this leave too little to tell a good fit from a bad one."""
 MIN_PHOTOS = 20
 
+_PHOTOS_AT_ONCE = 128
 _RESTARTS = 8
 _ROUNDS = 15
 _SIDE_PRIOR = 0.02
@@ -69,8 +70,11 @@ def fit_cameras(shape: Tensor, keypoints: Tensor, sides: Tensor, step_deg: float
     model = torch.view_as_complex((shape @ directions.mT)[..., :2].contiguous())
     tilt_costs = upright * _UPRIGHT_PRIOR * directions[:, 2, 1].square()
 
-    found = []
-    for chunk in keypoints.split(512):
+    count = len(keypoints)
+    cost, (gain, shift) = shape.new_empty(count), model.new_empty(2, count)
+    best = torch.empty_like(cost, dtype=torch.long)
+    for rows in (slice(start, start + _PHOTOS_AT_ONCE) for start in range(0, count, _PHOTOS_AT_ONCE)):
+        chunk = keypoints[rows]
         weights = chunk[..., 2] / chunk[..., 2].sum(1, keepdim=True)
         seen = torch.view_as_complex(chunk[..., :2].contiguous())
         centre = (weights * seen).sum(1, keepdim=True)
@@ -80,13 +84,12 @@ def fit_cameras(shape: Tensor, keypoints: Tensor, sides: Tensor, step_deg: float
         spread = (weights * (seen - centre).abs().square()).sum(1, keepdim=True)
         far_side_seen = ((chunk[..., 2] @ sides).sign()[:, None] * directions[:, 2, 0]).relu()
         costs = spread - similarity.abs().square() * model_spread + _SIDE_PRIOR * far_side_seen + tilt_costs
-        cost, best = costs.min(1, keepdim=True)
-        gain = similarity.gather(1, best)
-        found.append((cost, best, gain, centre - gain * model_centre.gather(1, best)))
+        cost[rows], best[rows] = costs.min(1)
+        gain[rows], placed = (x.gather(1, best[rows, None])[:, 0] for x in (similarity, model_centre))
+        shift[rows] = centre[:, 0] - gain[rows] * placed
 
-    cost, best, gain, shift = (torch.cat(column)[:, 0] for column in zip(*found, strict=True))
     rotations = angles_to_rotations(azimuths[best], elevations[best], torch.rad2deg(gain.angle()))
-    return Fit(Cameras(rotations, gain.abs(), torch.view_as_real(shift)), cost)
+    return Fit(Cameras(rotations, gain.abs(), torch.view_as_real(shift.clone())), cost)
 
 
 def _fit_shape(cameras: Cameras, keypoints: Tensor, mirror: Tensor) -> Tensor:

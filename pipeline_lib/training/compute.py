@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -78,7 +79,12 @@ class Compute:
         size = 32 if self.device.type == "cpu" else 256
         parts = (self.run(function, *(x[batch] for x in inputs)) for batch in batches(rows, label, size))
         if into is None:
-            return torch.cat(list(parts))
+            # Filled in place: a list of small results would pin the heap between large freed activations.
+            first = next(parts)
+            whole = first.new_empty(len(rows), *first.shape[1:])
+            for place, part in zip(whole.split(size), chain([first], parts), strict=True):
+                place.copy_(part)
+            return whole
         with array_writer(into) as append:
             for part in parts:
                 append(part)
