@@ -1,6 +1,6 @@
 """Time and memory of the `bowtie` commands, and the speed of `predict` beside a plain timm loop.
 
-python benchmarks/commands.py ENROLLED_MODEL EXPORT FOLDER_OF_PHOTOS
+python -m benchmarks.commands ENROLLED_MODEL EXPORT FOLDER_OF_PHOTOS
 """
 
 import os

@@ -1,20 +1,18 @@
 """Publish the papers' tables: copy their experiments' details to metrics/comparisons/ and write docs/comparisons.md.
 
-python benchmarks/comparisons.py [TABLE...]
+python -m benchmarks.comparisons [TABLE...]
 
 Run it in the project whose experiments have finished. Without arguments, it only writes the page again.
 """
 
 import json
 import sys
-from pathlib import Path
 
+from benchmarks.pages import ROOT, Page
 from bowtie.experiments import read_results, render_table
 from bowtie.papers import TABLES
 
-ROOT = Path(__file__).parent.parent
-RESULTS, PAGE = ROOT / "metrics/comparisons", ROOT / "docs/comparisons.md"
-MARKER = "<!-- benchmarks/comparisons.py writes everything below this line. -->\n"
+RESULTS = ROOT / "metrics/comparisons"
 
 
 def store(name: str, results: dict) -> None:
@@ -29,13 +27,14 @@ def store(name: str, results: dict) -> None:
     (RESULTS / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
 
-def page() -> str:
+def tables() -> list[str]:
     stored = {name: path for name in TABLES if (path := RESULTS / f"{name}.json").exists()}
-    tables = (f"\n{render_table(name, json.loads(path.read_text()))}" for name, path in stored.items())
-    return PAGE.read_text(encoding="utf-8").partition(MARKER)[0] + MARKER + "".join(tables)
+    return [render_table(name, json.loads(path.read_text())) for name, path in stored.items()]
 
+
+PAGE = Page("comparisons", "comparisons", tables)
 
 if __name__ == "__main__":
     for table in sys.argv[1:]:
         store(table, read_results(table))
-    PAGE.write_text(page(), encoding="utf-8")
+    PAGE.write()

@@ -1,6 +1,6 @@
 """Estimated masks against Oxford-IIIT Pet's trimaps. The probe is fitted as `masks` fits it, without any mask.
 
-python benchmarks/masks.py FOLDER
+python -m benchmarks.masks FOLDER
 
 FOLDER holds images/CLASS/NAME.* and trimaps/CLASS/NAME.png, with 1 on the animal and 3 on its border, which is ignored.
 """

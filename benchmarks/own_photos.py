@@ -1,6 +1,6 @@
 """Accuracy and calibration of `enroll` and `predict`, beside frozen DINOv2-S prototypes on the same photos.
 
-python benchmarks/own_photos.py FOLDER [--model EXPORT] [--cropped] [--derive]
+python -m benchmarks.own_photos FOLDER [--model EXPORT] [--cropped] [--derive]
 
 FOLDER holds a folder per class. Each draw enrols k photos of each class and asks about all the others.
 """

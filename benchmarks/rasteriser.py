@@ -1,6 +1,6 @@
 """The visibility pass on a CPU, in images per second, beside PyTorch3D and DRTK if they are installed.
 
-python benchmarks/rasteriser.py
+python -m benchmarks.rasteriser
 """
 
 import importlib

@@ -1,45 +1,30 @@
-"""Publish a reference run: copy its results to metrics/reference/ and write docs/results.md from them.
+"""Publish a reference run: copy its results to metrics/reference/ and write the tables of docs/results.md.
 
-python benchmarks/reference.py [RUN_FOLDER STAGE_TIMES.csv]
+python -m benchmarks.reference [RUN_FOLDER]
 
-Without arguments, it only writes the page again.
+Without a folder, it only writes the page again.
 """
 
-import csv
-import json
 import re
 import shutil
 import sys
 from pathlib import Path
 
-from pipeline_lib.evaluation.tables import Table, result_tables
+from benchmarks.pages import ROOT, Page
+from pipeline_lib.evaluation.details import read_details
+from pipeline_lib.evaluation.tables import result_tables
 
-ROOT = Path(__file__).parent.parent
-REFERENCE, PAGE = ROOT / "metrics/reference", ROOT / "docs/results.md"
-MARKER = "<!-- benchmarks/reference.py writes everything below this line. -->\n"
+REFERENCE = ROOT / "metrics/reference"
+PAGE = Page("results", "reference", lambda: [table.markdown() for table in result_tables(read_details(REFERENCE))])
 
 
-def copy_run(run: Path, times: Path) -> None:
-    REFERENCE.mkdir(parents=True, exist_ok=True)
+def copy_run(run: Path) -> None:
     shutil.copyfile(run / "metrics/summary.json", REFERENCE / "summary.json")
     shutil.copyfile(run / "data/evaluate/details.json", REFERENCE / "details.json")
-    shutil.copyfile(times, REFERENCE / "stages.csv")
     (REFERENCE / "params.yaml").write_text(re.sub(r"(?m)^data_root:.*\n", "", (run / "params.yaml").read_text()))
-
-
-def page() -> str:
-    _, *stages = csv.reader((REFERENCE / "stages.csv").read_text().splitlines())
-    total = ["all", str(sum(int(row[1]) for row in stages)), str(max(float(row[2]) for row in stages))]
-    tables = result_tables(json.loads((REFERENCE / "details.json").read_text()))
-    tables.append(Table("Time and memory", ["Stage", "Seconds", "Peak GB"], [*stages, total]))
-    return (
-        PAGE.read_text(encoding="utf-8").partition(MARKER)[0]
-        + MARKER
-        + "".join(f"\n{table.markdown()}" for table in tables)
-    )
 
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        copy_run(*map(Path, sys.argv[1:]))
-    PAGE.write_text(page(), encoding="utf-8")
+        copy_run(Path(sys.argv[1]))
+    PAGE.write()

@@ -1,6 +1,6 @@
 """Time each stage of a DVC command, and find its peak memory.
 
-python benchmarks/stages.py OUT.csv dvc repro
+python -m benchmarks.stages OUT.csv dvc repro
 """
 
 import contextlib

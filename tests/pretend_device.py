@@ -45,7 +45,7 @@ class PretendDevice(TorchFunctionMode):
         if there:
             self.check(name, args, tensors, there)
         placed = kwargs.get("device") == DEVICE
-        if name == "new_tensor" and there or name in ("tensor", "as_tensor") and placed:  # noqa: RUF021
+        if (name == "new_tensor" and there) or (name in ("tensor", "as_tensor") and placed):
             self.wait(name)
         result = function(*args, **kwargs)
         return self.mark(result) if placed or (there and (name != "copy_" or self.holds(args[0]))) else result

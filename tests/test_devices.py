@@ -7,6 +7,7 @@ import torch
 
 import bowtie
 from benchmarks import gpu
+from bowtie.observer import Observer
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Step, Trainer
 from tests.pretend_device import DEVICE, PretendDevice
@@ -44,11 +45,15 @@ def test_the_pretend_device_is_as_strict_as_a_gpu(device):
         assert len(device.waits) == 1
 
 
-def test_every_stage_and_command(device, tmp_path):
+def test_every_stage_and_command(device, tmp_path, monkeypatch):
+    monkeypatch.setattr(Observer, "default", lambda: Observer("test_vit", glance_px=64, look_px=96))
     project = make_project(tmp_path / "project")
     run_stages(project)
     images, export = project / "data/source/images", project / "data/export/model.bowtie"
-    assert "mesh" in bowtie.imagine(export, next(images.rglob("*.jpg")), tmp_path / "views")
+    photo = next(images.rglob("*.jpg"))
+    assert "mesh" in bowtie.imagine(export, photo, tmp_path / "views")
+    assert bowtie.enroll(images, tmp_path / "birds.bowtie", base=export).tested
+    assert next(bowtie.Predictor(tmp_path / "birds.bowtie").predict(photo)).label in {x.name for x in images.iterdir()}
 
 
 def test_the_papers_other_recipes(finished, device, tmp_path):

@@ -2,13 +2,13 @@ import re
 
 import pytest
 
-from benchmarks import comparisons, reference
+from benchmarks import comparisons, reference, speed
 from tests.project import ROOT
 
 
-@pytest.mark.parametrize("script", [reference, comparisons], ids=["results", "comparisons"])
-def test_a_generated_page_is_its_committed_figures(script):
-    assert script.PAGE.read_text(encoding="utf-8") == script.page()
+@pytest.mark.parametrize("page", [reference.PAGE, comparisons.PAGE, speed.PAGE], ids=lambda page: page.name)
+def test_a_generated_page_is_its_committed_figures(page):
+    assert page.path.read_text(encoding="utf-8") == page.text()
 
 
 @pytest.mark.parametrize("page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda page: page.name)

@@ -79,6 +79,11 @@ def test_five_way_accuracy_agrees_with_trying_every_choice(rng):
     assert few_way_chances(8, 5)[ranks(scores, labels) - 1].mean().item() == pytest.approx(np.mean(hits))
 
 
+def test_ties_and_broken_scores_are_never_right():
+    scores = torch.tensor([[3.0, 1, 2], [3, 3, 1], [torch.nan] * 3])
+    assert ranks(scores, torch.zeros(3).long()).tolist() == [1, 2, 3]
+
+
 def test_predictions_add_up_to_the_accuracies(finished):
     predictions = pd.read_parquet(finished.data / "evaluate/predictions.parquet")
     trials = pd.read_parquet(finished.data / "evaluate/trials.parquet").set_index(["trial", "k"])

@@ -72,8 +72,11 @@ def test_a_rehearsal_scores_every_photo_but_its_shots(task):
     for shots in rehearsal.shots[rehearsal.tasks]:
         asked = ~torch.isin(torch.arange(200), shots)
         logits = rehearsal.features[asked] @ rehearsal.features[shots[:, 0]].T
-        scores.append(accuracy(logits, rehearsal.labels[asked]))
-    assert rehearsal.accuracies(Head(16, "prototypes", False), Enrolment(), {}).tolist() == pytest.approx(scores)
+        labels = rehearsal.labels[asked]
+        scores.append([accuracy(logits[labels == label], labels[labels == label]) for label in range(10)])
+    assert rehearsal.accuracies(Head(16, "prototypes", False), Enrolment(), {}).tolist() == pytest.approx(
+        np.mean(scores, 0)
+    )
 
 
 def test_useful_synthetic_images_get_weight_and_misleading_ones_none(task):

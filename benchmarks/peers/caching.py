@@ -11,7 +11,7 @@ from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.recognition.cache import cache_tokens, pool_all
 from pipeline_lib.recognition.encoder import Encoder
 
-PHOTOS = 96
+PHOTOS = 256
 
 
 def main() -> None:

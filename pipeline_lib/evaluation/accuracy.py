@@ -89,8 +89,8 @@ class Scoreboard:
 
 
 def ranks(scores: Tensor, labels: Tensor) -> Tensor:
-    """[N]: the true class's place, from 1. A tie counts against it."""
-    return (scores >= scores.gather(1, labels[:, None])).sum(1)
+    """[N]: the true class's place, from 1. A tie counts against it, and so does a score that is not a number."""
+    return scores.shape[1] - (scores < scores.gather(1, labels[:, None])).sum(1)
 
 
 def few_way_chances(classes: int, ways: int) -> Tensor:

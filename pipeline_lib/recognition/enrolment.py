@@ -67,20 +67,21 @@ class Rehearsal:
 
     @torch.no_grad()
     def accuracies(self, head: Head, enrolment: Enrolment, synthetic: Mapping[str, Tensor]) -> Tensor:
-        """[tasks], in %. Each kind of `synthetic` is [S, m, D], made from the shots."""
+        """[C], in %, over all tasks. Each kind of `synthetic` is [S, m, D], made from the shots."""
         features, k = head(self.features, enrolment.strength), self.tasks.shape[2]
         sums = {kind: head(x[:, : per_shot(x.shape[1], k)], enrolment.strength).sum(1) for kind, x in synthetic.items()}
-        right = []
+        right = torch.zeros(len(features))
         for tasks in self.tasks.split(_TASKS_AT_ONCE):
             shots, extra = self.shots[tasks], {kind: x[tasks] for kind, x in sums.items()}
             hits = enrolment.compare(head, features, features[shots], extra).argmax(-1) == self.labels
-            right.append(hits.scatter(1, shots.flatten(1), False).sum(1))
-        return 100 * torch.cat(right).double() / (len(features) - self.tasks[0].numel())
+            right += hits.scatter(1, shots.flatten(1), False).sum(0)
+        return 100 * self.labels.bincount(right.double()) / (len(self.tasks) * (self.labels.bincount() - k))
 
     def choose(self, head: Head, synthetic: Mapping[str, Tensor]) -> Enrolment:
         """Coordinate ascent from no head and no synthetic image. Ties go to the earlier, plainer candidate.
 
-        Synthetic images are then kept only if their paired gain is clear of its noise.
+        Synthetic images are then kept only if their paired gain is over two standard errors. Those are taken
+        over classes, because all tasks share those, and the weights must hold for other ones.
         """
 
         def accuracies(candidate: Enrolment) -> Tensor:
