@@ -20,10 +20,10 @@ from unittest.mock import patch
 import torch
 import yaml
 
+from benchmarks.pages import ROOT
 from pipeline_lib.training.loop import Losses, Step, Trainer
 from stages._stage import execute
 
-ROOT = Path(__file__).parent.parent
 ON_GPU = torch.cuda.is_available()
 LIMITS = {
     "steps": 8,

@@ -43,14 +43,14 @@ class PretendDevice(TorchFunctionMode):
         tensors = [x for x in tree_leaves((args, kwargs)) if isinstance(x, Tensor)]
         there = [x for x in tensors if self.holds(x)]
         if there:
-            self.check(name, args, tensors, there)
+            self.check(name, args, tensors)
         placed = kwargs.get("device") == DEVICE
         if (name == "new_tensor" and there) or (name in ("tensor", "as_tensor") and placed):
             self.wait(name)
         result = function(*args, **kwargs)
         return self.mark(result) if placed or (there and (name != "copy_" or self.holds(args[0]))) else result
 
-    def check(self, name, args, tensors, there):
+    def check(self, name, args, tensors):
         mixed = any(x.dim() and not self.holds(x) for x in tensors)
         if name in ("numpy", "__array__") or (mixed and name not in _MAY_MIX):
             raise RuntimeError(f"{name}: a tensor is on the wrong device")

@@ -130,6 +130,12 @@ def test_a_table_queues_its_rows_with_their_overrides(tmp_path):
     assert shell(project, "git", "status", "--porcelain") == ""
 
 
+def test_an_experiment_in_a_temporary_workspace_runs_its_own_copy(tmp_path):
+    project = new_repository(tmp_path)
+    assert stages_run(shell(project, "dvc", "exp", "run", "--temp", "-S", "seed=3", "source")) == {"check", "source"}
+    assert "seed: 0" in (project / "params.yaml").read_text()
+
+
 @pytest.mark.parametrize("root", ["data/source/mine", "data/trunk/mine"])
 def test_photos_inside_an_output_folder_are_not_wiped(tmp_path, root):
     project = new_repository(tmp_path, dataset="folder", data_root=root)

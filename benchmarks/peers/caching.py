@@ -6,10 +6,11 @@ from pathlib import Path
 
 import torch
 
-from benchmarks.peers.race import COMPUTE, DATA, print_share, race
+from benchmarks.peers.race import COMPUTE, print_share, race
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.recognition.cache import cache_tokens, pool_all
 from pipeline_lib.recognition.encoder import Encoder
+from stages._stage import DATA
 
 PHOTOS = 256
 

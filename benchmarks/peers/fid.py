@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 from torch_fidelity.feature_extractor_base import FeatureExtractorBase
 
-from benchmarks.peers.race import COMPUTE, DATA, race
+from benchmarks.peers.race import COMPUTE, race
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation.distributions import frechet_distance, inception_score, kernel_distance
 from pipeline_lib.evaluation.inception import FidNetwork
@@ -20,6 +20,7 @@ from pipeline_lib.geometry.views import Views
 from pipeline_lib.randomness import stream
 from pipeline_lib.storage import open_array
 from pipeline_lib.synthesis.bowtie import Bowtie
+from stages._stage import DATA
 
 IMAGES = 500
 NETWORK = DATA / "judges/fid.safetensors"

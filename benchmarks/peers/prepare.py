@@ -9,10 +9,11 @@ from torch.utils.data import DataLoader
 from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
-from benchmarks.peers.race import DATA, PARAMS, race
+from benchmarks.peers.race import PARAMS, race
 from pipeline_lib.datasets.folder import read_folder
 from pipeline_lib.datasets.preparation import write_crops
 from pipeline_lib.datasets.root import holds_data
+from stages._stage import DATA
 
 SIZE = PARAMS.sizes.prepare
 CLASSES, LARGE_PHOTOS, LARGE_SIZE = 40, 128, (2000, 1500)

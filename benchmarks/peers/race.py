@@ -12,7 +12,6 @@ from torch.utils.flop_counter import FlopCounterMode
 from pipeline_lib.params import load_params
 from pipeline_lib.training.compute import Compute
 
-DATA = Path("data")
 PARAMS = load_params(Path("params.yaml"))
 COMPUTE = Compute.pick(PARAMS.precision)
 

@@ -11,14 +11,14 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
-from benchmarks.peers.race import COMPUTE, DATA, PARAMS, print_share, race
+from benchmarks.peers.race import COMPUTE, PARAMS, print_share, race
 from pipeline_lib.randomness import stream
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.synthesis.generator import AdaIN, Upsampler
 from pipeline_lib.synthesis.spectral import Spectral
 from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Step, Task, Trainer
-from stages._stage import Stage
+from stages._stage import DATA, Stage
 from stages.bowtie import base_task
 
 STEPS = 6

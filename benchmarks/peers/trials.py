@@ -5,11 +5,12 @@ import torch
 from easyfsl.methods import SimpleShot
 from easyfsl.utils import evaluate_on_one_task
 
-from benchmarks.peers.race import DATA, race
+from benchmarks.peers.race import race
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation.accuracy import Scoreboard
 from pipeline_lib.recognition.prototypes import dense
 from pipeline_lib.storage import open_array
+from stages._stage import DATA
 
 
 def main() -> None:
