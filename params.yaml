@@ -2,6 +2,7 @@ dataset: builtin          # builtin, cub, nabirds or folder
 data_root: data/photos    # your data; while this folder is empty, builtin is drawn and cub is downloaded
 budget: demo              # which of the budgets below sets the sizes
 seed: 0
+device: auto              # a GPU if there is one; or cpu, cuda or mps
 precision: auto           # bfloat16 where the hardware has it; or float32, or bfloat16
 lambda_cat: 1.0           # weight of the categorical loss (FBNet eq. 5)
 lambda_id: 10.0           # weight of the identity loss (FBNet eq. 5)
@@ -63,6 +64,7 @@ budgets:
     prepare: {high_px: 64, low_px: 32, trials: 3, trained_trials: 2}
     trunk: {backbone: test_vit, input_px: 64, tuned_blocks: 1, from_scratch: false, feature_width: 16}
     teacher: {steps: 4, batch_size: 8, learning_rate: 0.001}
+    features: {backbones: [test_vit]}
     student: {backbone: test_vit, input_px: 32, tuned_blocks: 1, from_scratch: false, steps: 4, batch_size: 8,
               learning_rate: 0.001}
     mesh: {width: 8, subdivisions: 2, steps: 8, batch_size: 8, learning_rate: 0.002}
@@ -87,6 +89,7 @@ budgets:
     trunk: {backbone: timm/vit_small_patch14_dinov2.lvd142m, input_px: 140, tuned_blocks: 2, from_scratch: false,
             feature_width: 64}
     teacher: {steps: 60, batch_size: 32, learning_rate: 0.0001}
+    features: {backbones: [timm/vit_small_patch14_dinov2.lvd142m]}
     student: {backbone: timm/vit_small_patch14_dinov2.lvd142m, input_px: 70, tuned_blocks: 4, from_scratch: false,
               steps: 80, batch_size: 32, learning_rate: 0.0001}
     mesh: {width: 48, subdivisions: 3, steps: 1000, batch_size: 16, learning_rate: 0.002}
@@ -112,6 +115,7 @@ budgets:
     trunk: {backbone: timm/vit_base_patch14_reg4_dinov2.lvd142m, input_px: 196, tuned_blocks: 2,
             from_scratch: false, feature_width: 256}
     teacher: {steps: 300, batch_size: 32, learning_rate: 0.0001}
+    features: {backbones: [timm/vit_small_patch14_dinov2.lvd142m, timm/ViT-B-16-SigLIP2]}
     student: {backbone: timm/vit_base_patch14_reg4_dinov2.lvd142m, input_px: 98, tuned_blocks: 4,
               from_scratch: false, steps: 500, batch_size: 32, learning_rate: 0.0001}
     mesh: {width: 64, subdivisions: 3, steps: 2000, batch_size: 32, learning_rate: 0.002}
@@ -137,6 +141,7 @@ budgets:
     trunk: {backbone: timm/vit_base_patch14_reg4_dinov2.lvd142m, input_px: 224, tuned_blocks: 4,
             from_scratch: false, feature_width: 256}
     teacher: {steps: 1000, batch_size: 64, learning_rate: 0.0001}
+    features: {backbones: [timm/vit_small_patch14_dinov2.lvd142m, timm/ViT-B-16-SigLIP2]}
     student: {backbone: timm/vit_base_patch14_reg4_dinov2.lvd142m, input_px: 168, tuned_blocks: 12,
               from_scratch: false, steps: 6000, batch_size: 64, learning_rate: 0.00005}
     mesh: {width: 128, subdivisions: 3, steps: 15000, batch_size: 64, learning_rate: 0.001}

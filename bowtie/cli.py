@@ -3,17 +3,24 @@
 import atexit
 import gc
 import json
+import logging
+import re
 import sys
+from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 import bowtie
-from bowtie.papers import TABLES
-from pipeline_lib.errors import BowtieError
+from bowtie import text
+from bowtie.paths import require_free, require_writable
+from pipeline_lib.core.errors import BowtieError
+
+if TYPE_CHECKING:
+    from bowtie.enrolment import Report
 
 app = typer.Typer(
     help="Class names, new views and a 3D model from one to five photos.",
@@ -23,53 +30,183 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
+Enrolled = Annotated[Path, Argument(help="A model that `enroll` wrote.")]
 Force = Annotated[bool, Option("--force", help="Replace what is already there.")]
 Cropped = Annotated[bool, Option("--cropped", help="The photos are cut to their object: do not search for it.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object a line.")]
+BoxText = Annotated[
+    str | None, Option("--box", metavar="X,Y,W,H", help="The object's box, in pixels from the top left.")
+]
+Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+Precision = Annotated[str, Option(help="auto, float32 or bfloat16.")]
 
 
-def printable(text: str) -> str:
-    """Names come from the file system, and may hold line breaks or a terminal's control codes."""
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+def say(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(text.printable(line))
+
+
+def _say_changed(model: Path, report: "Report") -> None:
+    wrote = f"Wrote {model}: {len(report.classes)} classes from {sum(report.classes.values())} photos."
+    say([wrote, *text.report_lines(report)])
+    for first, second in report.shared_photos:
+        print(text.printable(f"Warning: the same photo is in two classes: {first} and {second}"), file=sys.stderr)
+
+
+def _parse_box(box: str | None) -> list[float] | None:
+    try:
+        return None if box is None else [float(number) for number in re.split(r"[,;\s]+", box.strip("[]() "))]
+    except ValueError:
+        raise BowtieError(f"--box is {box!r}; give x,y,width,height in pixels, as in 120,80,640,480") from None
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"bowtie {bowtie.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()
 def enroll(
-    folder: Annotated[Path, Argument(help="Holds a folder of photos for each class.")],
+    folder: Annotated[Path, Argument(help="A folder of photos for each class, or photos with a table of labels.")],
     out: Annotated[Path, Option(help="The model file to write.")],
     model: Annotated[Path | None, Option(help="An exported or enrolled model to build on.")] = None,
+    backbone: Annotated[
+        list[str] | None,
+        Option(
+            help="A timm model, once for each. The default is DINOv2-S and SigLIP 2 (1.6 GB). "
+            "`small` is DINOv2-S alone (88 MB)."
+        ),
+    ] = None,
+    names: Annotated[bool, Option(help="Let the classes' names count, as far as the photos bear them out.")] = True,
+    recognition_only: Annotated[
+        bool, Option("--recognition-only", help="Leave out the generator and the mesh.")
+    ] = False,
     cropped: Cropped = False,
     force: Force = False,
+    device: Device = "auto",
+    precision: Precision = "auto",
 ) -> None:
     """Learn classes from a few photos of each."""
-    report = bowtie.enroll(folder, out, base=model, cropped=cropped, overwrite=force)
-    print(f"Wrote {out}: {len(report.classes)} classes from {sum(report.classes.values())} photos.")
-    if report.leave_one_out is None:
-        print("Leave-one-out accuracy: needs two classes, and two photos of one of them.")
-    else:
-        print(f"Leave-one-out accuracy: {report.leave_one_out:.1f}% of {report.tested} photos.")
-    print(f"Synthetic views: {report.synthetic}.")
-    if model:
-        print(f"Features: the pretrained backbone{' and the trained teacher' if report.uses_teacher else ' alone'}.")
-    for first, second in report.shared_photos:
-        print(printable(f"Warning: the same photo is in two classes: {first} and {second}"), file=sys.stderr)
+    report = bowtie.enroll(
+        folder,
+        out,
+        base=model,
+        cropped=cropped,
+        overwrite=force,
+        backbones=backbone or (),
+        names=names,
+        recognition_only=recognition_only,
+        device=device,
+        precision=precision,
+    )
+    _say_changed(out, report)
 
 
 @app.command()
 def predict(
-    model: Annotated[Path, Argument(help="A model that `enroll` wrote.")],
+    model: Enrolled,
     photos: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
-    as_json: Annotated[bool, Option("--json", help="Print one JSON object a line.")] = False,
+    as_json: Json = False,
     top: Annotated[int, Option(min=1, help="How many classes to give.")] = 3,
+    unknown_below: Annotated[
+        float | None, Option(help='The familiarity under which the answer is "none of these".')
+    ] = None,
+    box: BoxText = None,
+    show_box: Annotated[
+        bool, Option("--show-box", help="Print the object's box too. JSON and CSV always have it.")
+    ] = False,
+    csv: Annotated[Path | None, Option(help="Also write the answers to this CSV file.")] = None,
+    sort_into: Annotated[
+        Path | None, Option(help="Copy the photos into a folder for each answer, below this one.")
+    ] = None,
+    report: Annotated[Path | None, Option(help="Write a page on which to check and correct the answers.")] = None,
+    enrolled: Annotated[
+        list[Path] | None, Option(help="For --report: the folder of the enrolled photos, if it has moved.")
+    ] = None,
     cropped: Cropped = False,
+    force: Force = False,
+    device: Device = "auto",
+    precision: Precision = "auto",
 ) -> None:
     """Name the class of each photo."""
-    for answer in bowtie.Predictor(model).predict(photos, top=top, cropped=cropped):
-        if as_json:
-            print(json.dumps(asdict(answer)))
-            continue
-        classes = ", ".join(f"{guess.label} {guess.score:.0%}" for guess in answer.top)
-        verdict = f"none of these; closest are {classes}" if answer.unknown else classes
-        print(printable(f"{answer.path}: {verdict} (nearest photo: {answer.nearest})"))
+    for path, suffixes in ((csv, (".csv",)), (report, (".html", ".htm"))):
+        if path:
+            require_free(path, force, suffixes)
+    if sort_into:
+        require_writable(sort_into)
+    given, predictor, answers = _parse_box(box), bowtie.Predictor(model, device=device, precision=precision), []
+    try:
+        for answer in predictor.predict(photos, top=top, cropped=cropped, box=given, unknown_below=unknown_below):
+            print(json.dumps(asdict(answer)) if as_json else text.printable(text.answer_line(answer, show_box)))
+            answers += [answer] if csv or sort_into or report else []
+    except BowtieError as error:
+        unread: BowtieError | None = error  # the other photos' answers are written all the same
+    else:
+        unread = None
+    if csv and answers:
+        bowtie.write_csv(answers, csv, overwrite=force)
+    if report and answers:
+        bowtie.write_report(answers, model, report, enrolled=enrolled or (), overwrite=force)
+    if sort_into:
+        bowtie.sort_into(answers, sort_into)
+    if unread:
+        raise unread
+
+
+@app.command()
+def evaluate(
+    model: Enrolled,
+    folder: Annotated[Path, Argument(help="Labelled photos, laid out as for `enroll`.")],
+    as_json: Json = False,
+    cropped: Cropped = False,
+    device: Device = "auto",
+    precision: Precision = "auto",
+) -> None:
+    """Score a model on labelled photos."""
+    found = bowtie.evaluate(model, folder, cropped=cropped, device=device, precision=precision)
+    say([json.dumps(asdict(found))] if as_json else text.evaluation_lines(found))
+
+
+@app.command()
+def info(
+    model: Path, photos: Annotated[bool, Option("--photos", help="List every photo.")] = False, as_json: Json = False
+) -> None:
+    """Say what a model holds."""
+    found = bowtie.info(model)
+    say([json.dumps(asdict(found))] if as_json else text.info_lines(found, photos))
+
+
+@app.command()
+def remove(
+    model: Enrolled,
+    classes: Annotated[list[str] | None, Option("--class", help="A class to remove.")] = None,
+    photos: Annotated[
+        list[str] | None, Option("--photo", help="A photo to remove, as `info --photos` names it.")
+    ] = None,
+) -> None:
+    """Take classes or photos out of a model."""
+    _say_changed(model, bowtie.remove(model, classes=classes or (), photos=photos or ()))
+
+
+@app.command()
+def rename(
+    model: Enrolled,
+    old: str,
+    new: str,
+    merge: Annotated[bool, Option("--merge", help="Join a class that has the new name.")] = False,
+) -> None:
+    """Give a class another name."""
+    _say_changed(model, bowtie.rename(model, old, new, merge=merge))
 
 
 @app.command()
@@ -80,14 +217,25 @@ def imagine(
     azimuth: Annotated[float, Option(help="Degrees round: 0 is the front, 90 the object's left side.")] = 60,
     elevation: Annotated[float, Option(help="Degrees above the object.")] = 0,
     style: Annotated[Path | None, Option(help="A second photo, to drive the generator's 2D layers.")] = None,
+    box: BoxText = None,
     cropped: Cropped = False,
     force: Force = False,
+    device: Device = "auto",
 ) -> None:
     """Write new views, a turntable and a textured mesh of the object in a photo."""
     written = bowtie.imagine(
-        model, photo, out, azimuth_deg=azimuth, elevation_deg=elevation, style=style, cropped=cropped, overwrite=force
+        model,
+        photo,
+        out,
+        azimuth_deg=azimuth,
+        elevation_deg=elevation,
+        style=style,
+        box=_parse_box(box),
+        cropped=cropped,
+        overwrite=force,
+        device=device,
     )
-    print(*written.values(), sep="\n")
+    say(map(str, written.values()))
     if "mesh" not in written:
         print("No mesh: this model was trained without keypoints, so its angles are not calibrated either.")
 
@@ -100,7 +248,7 @@ def init(folder: Path) -> None:
 
 table = typer.Typer(help="Run a table of one of the papers, and print it.", no_args_is_help=True)
 app.add_typer(table, name="table")
-TableName = Annotated[str, Argument(help=f"One of {', '.join(TABLES)}.")]
+TableName = Annotated[str, Argument(help="fbnet-1 to fbnet-4, fbnet-lambda, imaginary-1 or imaginary-2.")]
 
 
 @table.command()
@@ -120,12 +268,18 @@ def show(name: TableName) -> None:
     print(bowtie.show_table(name), end="")
 
 
+class _Aloud(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        print(text.printable(record.getMessage()), file=sys.stderr)
+
+
 def main() -> None:
     # Importing torch makes a million objects that live to the end. Searching them for cycles, while they load
     # and again at exit, would take a fifth of a short command's time.
     gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    logging.getLogger("bowtie").handlers = [_Aloud()]
     try:
-        app()
+        app(prog_name="bowtie")
     except (BowtieError, OSError) as error:
-        sys.exit("\n".join(map(printable, f"bowtie: {error}".split("\n"))))
+        sys.exit("\n".join(map(text.printable, f"bowtie: {error}".split("\n"))))

@@ -6,15 +6,17 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from pipeline_lib.errors import BowtieError
-from pipeline_lib.params import load_params
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.errors import BowtieError
+from pipeline_lib.core.params import DEVICE
+from pipeline_lib.training.params import REPLICAS
 from pipeline_lib.training.replicas import joined, leads_machine, under_torchrun
 from stages._stage import RUNNING, Stage, explained, run
 
 
 def hand_to_replicas(stage: Stage) -> bool:
     """Have torchrun's processes fill `stage.out`. False if this process should do the work itself."""
-    replicas = stage.params.replicas
+    replicas = stage.params[REPLICAS]
     if replicas.per_machine * replicas.machines == 1 or under_torchrun():
         return False
     # One machine needs no agreed port, so that queued experiments do not meet by accident.
@@ -27,11 +29,12 @@ def hand_to_replicas(stage: Stage) -> bool:
     return True
 
 
-def run_replicated(main: Callable[[Stage], None]) -> None:
+def run_replicated(name: str, main: Callable[[Stage], None]) -> None:
     """`run`, or under torchrun one replica's share of it. The process that started torchrun owns the folders."""
     if not under_torchrun():
-        run(main)
+        run(name, main)
         return
-    name = Path(main.__code__.co_filename).stem
-    with explained(name), joined(), tempfile.TemporaryDirectory(dir=RUNNING) as scratch:
-        main(Stage(name, load_params(Path("params.yaml")), RUNNING / name if leads_machine() else Path(scratch)))
+    with explained(name), tempfile.TemporaryDirectory(dir=RUNNING) as scratch:
+        stage = Stage.open(name, RUNNING / name if leads_machine() else Path(scratch))
+        with joined(Compute.pick("auto", stage.params[DEVICE]).device):
+            main(stage)

@@ -1,4 +1,4 @@
-"""What every stage shares: validated parameters, its folders, and outputs that appear whole or not at all."""
+"""What every stage shares: its parameters, its folders, and outputs that appear whole or not at all."""
 
 import errno
 import hashlib
@@ -8,14 +8,14 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property, reduce
 from pathlib import Path
+from typing import Self
 
 import yaml
 from filelock import FileLock, Timeout
 
-from pipeline_lib.errors import BowtieError
-from pipeline_lib.params import Params, load_params
+from pipeline_lib.core.errors import BowtieError
+from pipeline_lib.core.params import Params
 
 DATA = Path("data")
 RUNNING = DATA / ".running"
@@ -33,61 +33,69 @@ class Stage:
     params: Params
     out: Path
     """Becomes data/<name> when the stage has succeeded."""
+    fingerprint: str | None
+    """If dvc.yaml says that the stage trains: a digest of its parameters, inputs and code as they were at its start."""
+
+    @classmethod
+    def open(cls, name: str, out: Path) -> Self:
+        params = Params.load(Path("params.yaml"))
+        declared = yaml.safe_load(Path("dvc.yaml").read_bytes())["stages"][name]
+        return cls(name, params, out, _fingerprint(declared, params) if declared.get("meta") == "trains" else None)
+
+    @property
+    def checkpoints(self) -> Path:
+        assert self.fingerprint, f"add `meta: trains` to {self.name} in dvc.yaml"
+        return lasting("checkpoints") / f"{self.name}-{self.fingerprint}"
 
     def input(self, name: str) -> Path:
         """The output folder of an earlier stage."""
-        if not (DATA / name).is_dir():
+        if not any((DATA / name).glob("*")):
             raise BowtieError(f"{DATA / name} is missing; run `dvc repro {self.name}`, which builds it first")
         return DATA / name
 
     def skip(self, reason: str) -> None:
-        """Finish with nothing to give, and leave the reason for the stages that follow."""
-        print(f"{self.name} has nothing to give: {reason}")
+        """Leave, for the stages that follow, the reason why this one cannot do its main job."""
+        print(f"{self.name}: {reason}")
         (self.out / _SKIPPED).write_text(reason)
 
     def why_skipped(self, name: str) -> str | None:
         path = self.input(name) / _SKIPPED
         return path.read_text() if path.exists() else None
 
-    @cached_property
-    def checkpoints(self) -> Path:
-        """A folder named after the content of everything that dvc.yaml declares for this stage.
 
-        Read it before any long work, so that it names the code that is running and not a later edit.
-        """
-        declared = yaml.safe_load(Path("dvc.yaml").read_bytes())["stages"][self.name]
-        digest = hashlib.sha256()
-        values = self.params.model_dump()
-        for key in declared["params"]:
-            path = key.replace("${budget}", values["budget"]).split(".")
-            digest.update(repr(reduce(lambda section, name: section[name], path, values)).encode())
-        for dependency in map(Path, declared["deps"]):
-            for file in sorted(dependency.iterdir()) if dependency.is_dir() else [dependency]:
+def _fingerprint(declared: dict[str, list[str]], params: Params) -> str:
+    digest = hashlib.sha256()
+    for key in declared["params"]:
+        try:
+            digest.update(repr(params.raw(key)).encode())
+        except KeyError:
+            raise BowtieError(f"params.yaml has no {key}; add it") from None
+    for dependency in map(Path, declared["deps"]):
+        for file in sorted(dependency.iterdir()) if dependency.is_dir() else [dependency]:
+            if file.is_file():
                 with file.open("rb") as content:
                     digest.update(hashlib.file_digest(content, "sha256").digest())
-        return lasting("checkpoints") / f"{self.name}-{digest.hexdigest()[:16]}"
+    return digest.hexdigest()[:16]
 
 
 def execute(name: str, main: Callable[[Stage], None]) -> None:
     """Run a stage in the current folder."""
-    params = load_params(Path("params.yaml"))
-    final, work = DATA / name, RUNNING
-    if Path(params.model_dump()["data_root"]).resolve().is_relative_to(final.resolve()):
+    stage, final = Stage.open(name, RUNNING / name), DATA / name
+    if Path(str(stage.params.values.get("data_root"))).resolve().is_relative_to(final.resolve()):
         raise BowtieError(f"data_root is inside {final}, which this stage replaces; move your data elsewhere")
-    work.mkdir(parents=True, exist_ok=True)
+    RUNNING.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(work / f"{name}.lock").acquire(blocking=False)
+        lock = FileLock(RUNNING / f"{name}.lock").acquire(blocking=False)
     except Timeout:
         raise BowtieError(f"`python -m stages.{name}` is still running here; wait for it or stop it") from None
 
     with lock:
-        stage = Stage(name, params, work / name)
         shutil.rmtree(stage.out, ignore_errors=True)
         stage.out.mkdir()
         main(stage)
-        _discard(final, work / f"{name}.old")
+        _discard(final, RUNNING / f"{name}.old")
         stage.out.rename(final)
-        if "checkpoints" in vars(stage):
+        if stage.fingerprint:
             shutil.rmtree(stage.checkpoints, ignore_errors=True)
 
 
@@ -111,8 +119,6 @@ def explained(name: str) -> Iterator[None]:
         sys.exit(f"{name}: the disk is full ({error}). Free some space and run it again.")
 
 
-def run(main: Callable[[Stage], None]) -> None:
-    """Run the stage that is named after the file of `main`."""
-    name = Path(main.__code__.co_filename).stem
+def run(name: str, main: Callable[[Stage], None]) -> None:
     with explained(name):
         execute(name, main)

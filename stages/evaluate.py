@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
+from pipeline_lib.core.storage import atomic
 from pipeline_lib.evaluation.details import look_up, merge_details, read_details, summarise, write_details
-from pipeline_lib.storage import atomic
 from stages._stage import Stage, run
 
 SCORES = ("score_recognition", "score_selection", "score_meshes", "score_synthesis")
@@ -29,11 +29,11 @@ def main(stage: Stage) -> None:
     trials = pd.concat([pd.read_parquet(path).set_index(["trial", "k"]) for path in files("trials.parquet")], axis=1)
     trials.reset_index().to_parquet(stage.out / "trials.parquet")
     trials.groupby("k").mean().to_csv(stage.out / "accuracy.csv")
-    sectors = look_up(details, "obedience.view.sectors")
+    sectors = look_up(details, "consistency.view.sectors")
     pd.DataFrame(sectors, columns=["azimuth_deg", "error_deg", "n"]).to_csv(stage.out / "view_error.csv", index=False)
     with atomic(Path("metrics/summary.json")) as path:
         path.write_text(json.dumps(summarise(details), indent=2) + "\n")
 
 
 if __name__ == "__main__":
-    run(main)
+    run("evaluate", main)

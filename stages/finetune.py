@@ -1,64 +1,104 @@
-"""Train a copy of the bowtie on each trial's shots and picks, and describe what will stand for the novel classes."""
+"""Bring the bowtie to novel classes: weigh its synthetic images, and fine-tune it on each trial's shots."""
+
+import json
 
 import pandas as pd
 import torch
 from tqdm import tqdm
 
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.model import Model
+from pipeline_lib.core.params import SEED
+from pipeline_lib.core.randomness import stream
+from pipeline_lib.core.storage import load_tensors, open_array, save_tensors
 from pipeline_lib.datasets.prepared import Prepared, run_name
+from pipeline_lib.fewshot.params import WEIGH_SIZE
+from pipeline_lib.fewshot.validation import ValidationTasks
 from pipeline_lib.geometry.views import Views
-from pipeline_lib.randomness import stream
+from pipeline_lib.recognition.cache import cached_gallery
 from pipeline_lib.recognition.encoder import Encoder
+from pipeline_lib.recognition.recogniser import Recogniser
 from pipeline_lib.reconstruction.renders import Renders
-from pipeline_lib.storage import load_tensors, open_array, save_tensors
+from pipeline_lib.synthesis.batches import TrainingSet
 from pipeline_lib.synthesis.bowtie import Bowtie
 from pipeline_lib.synthesis.discriminator import Discriminator
-from pipeline_lib.synthesis.pool import Pool
-from pipeline_lib.training.compute import Compute
+from pipeline_lib.synthesis.imagination import Imaginer
+from pipeline_lib.synthesis.params import FINETUNE_SIZE, LAMBDA_CAT, LAMBDA_ID, METHOD
+from pipeline_lib.synthesis.training import Objective, joint_training
+from pipeline_lib.synthesis.weighing import choose_head_settings, weigh_generated_views
 from pipeline_lib.training.loop import Trainer
-from stages._joint import joint_task
 from stages._stage import Stage, run
 
 
 def main(stage: Stage) -> None:
-    params, data, base = stage.params, Prepared(stage.input("prepare")), stage.input("bowtie")
-    size, recipe, compute = params.sizes.finetune, params.bowtie, Compute.pick(params.precision)
-    trainer = Trainer(compute, params.seed, stage.checkpoints)
-    student = compute.lower(Encoder.load(stage.input("student") / "student.safetensors"))
+    data, compute = Prepared(stage.input("prepare")), Compute.of(stage.params)
+    student = compute.for_inference(Encoder.load(stage.input("student") / "student.safetensors"))
+    weigh(stage, data, student, compute)
+    finetune(stage, data, student, compute)
+
+
+def weigh(stage: Stage, data: Prepared, student: Encoder, compute: Compute) -> None:
+    """Choose, on the validation classes, how much the head and each kind of synthetic image count."""
+    params, method = stage.params, stage.params[METHOD]
+    size, rng = params[WEIGH_SIZE], stream(params[SEED], "weigh")
+    bowtie = Bowtie.load(stage.input("bowtie") / "bowtie.safetensors").to(compute.device)
+    synthetic = load_tensors(stage.input("describe") / "validation.safetensors")
+    if method.generator and method.synthetic_weight:
+        imaginer = Imaginer(student, bowtie, compute)
+        synthetic["generated"] = imaginer.view_features(data.low[data.meta_val_shots], size.fakes_per_shot)
+
+    rows, shots = data.meta_val, torch.searchsorted(data.meta_val, data.meta_val_shots)
+    tasks = {k: ValidationTasks.draw(data.labels[rows], shots, k, size.draws, rng) for k in data.shot_counts}
+    features = open_array(stage.input("student") / "features.npy")[rows]
+    choices = {k: choose_head_settings(bowtie.cpu(), method, x, features, synthetic) for k, x in tasks.items()}
+    (stage.out / "enrolments.json").write_text(json.dumps(choices, indent=1))
+
+    recogniser, model = Recogniser.read(Model.load(stage.input("features") / "recogniser.bowtie")), Model()
+    if "generated" in synthetic:
+        gallery = cached_gallery(load_tensors(stage.input("features") / "gallery.safetensors"), data, rows)
+        recogniser = weigh_generated_views(recogniser, gallery, tasks[1], synthetic["generated"])
+    recogniser.write(model)
+    model.save(stage.out / "recogniser.bowtie")
+
+
+def finetune(stage: Stage, data: Prepared, student: Encoder, compute: Compute) -> None:
+    """Train a copy of the bowtie on each trial's shots and picks, and keep what will stand for the novel classes."""
+    params, base = stage.params, stage.input("bowtie")
+    size, method = params[FINETUNE_SIZE], params[METHOD]
+    objective = Objective(params[LAMBDA_ID], params[LAMBDA_CAT], method)
+    trainer = Trainer(compute, params[SEED], stage.checkpoints)
     features = open_array(stage.input("student") / "features.npy")
-    masks = open_array(stage.input("masks") / "masks.npy")
-    shot_views = Views.load(stage.input("hallucinate") / "views.safetensors")
-    renders = Renders.load(stage.input("hallucinate"))
-    all_picks = pd.read_parquet(stage.input("select") / "picks.parquet")
+    masks, renders = open_array(stage.input("annotate") / "masks.npy"), Renders.load(stage.input("hallucinate"))
+    views = Views.load(stage.input("hallucinate") / "views.safetensors")
+    picks = pd.read_parquet(stage.input("describe") / "picks.parquet")
 
     for trial, k in tqdm(data.trained_runs, stage.name, mininterval=2):
-        shots, name = data.shots(trial, k), run_name(trial, k)
-        rows, n_way, rng = shots.flatten(), len(shots), stream(params.seed, stage.name, name)
+        rows, name = data.shots(trial, k).flatten(), run_name(trial, k)
         synthetic = load_tensors(stage.input("describe") / f"{name}.safetensors")
         count = synthetic["copy"].shape[1] // k  # the generator makes as many pictures as its 2D control has
-        picks = all_picks.query("trial == @trial and k == @k")
-        pool = Pool(
+        shots = TrainingSet(
             rows,
             data.labels[rows],
             data.low,
             masks,
-            shot_views[rows],
+            views[rows],
             features[rows],
             query_features=synthetic["copy"].flatten(0, 1)[::count],
-            renders=renders[torch.tensor(picks.render.tolist()).long()],
-            support_renders=[x for kind, x in synthetic.items() if kind != "copy"],
+            renders=renders[torch.tensor(picks.query("trial == @trial and k == @k").render.tolist()).long()],
+            support_renders={kind: x for kind, x in synthetic.items() if kind != "copy"},
         )
 
         bowtie = Bowtie.load(base / "bowtie.safetensors")
-        critic = Discriminator.load(base / "discriminator.safetensors") if recipe.generator else None
-        trainer.fit(joint_task(stage, bowtie, critic, student, pool, size), name, size.steps, size.learning_rate)
+        critic = Discriminator.load(base / "discriminator.safetensors") if method.generator else None
+        task = joint_training(bowtie, critic, student.forward, shots, objective, size)
+        trainer.fit(task, name, size.steps, size.learning_rate)
         bowtie.save(stage.out / f"{name}.safetensors")
 
-        if recipe.generator and recipe.synthetic_weight:
-            views = Views.load(base / "views.safetensors")
-            fakes = bowtie.describe_fakes(student, pool.features, count, views, compute, rng)
-            synthetic["generated"] = fakes.reshape(n_way, k * count, -1)
+        if method.generator and method.synthetic_weight:
+            fakes = Imaginer(student, bowtie, compute).view_features(data.low[rows], count)
+            synthetic["generated"] = fakes.reshape_as(synthetic["copy"])
         save_tensors(stage.out / f"{name}_support.safetensors", synthetic)
 
 
 if __name__ == "__main__":
-    run(main)
+    run("finetune", main)

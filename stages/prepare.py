@@ -3,8 +3,10 @@
 import shutil
 from pathlib import Path
 
+from pipeline_lib.core.params import SEED
 from pipeline_lib.datasets.cub import read_cub
 from pipeline_lib.datasets.folder import read_folder
+from pipeline_lib.datasets.params import DATA_ROOT, DATASET, PREPARE_SIZE, SPLIT
 from pipeline_lib.datasets.preparation import prepare
 from pipeline_lib.datasets.root import holds_data
 from stages._stage import Stage, run
@@ -12,12 +14,12 @@ from stages._stage import Stage, run
 
 def main(stage: Stage) -> None:
     params = stage.params
-    root = Path(params.data_root) if holds_data(Path(params.data_root)) else stage.input("source")
-    catalog = read_folder(root) if params.dataset == "folder" else read_cub(root)
-    prepare(catalog, params.dataset, params.split, params.sizes.prepare, params.seed, stage.out)
-    if params.dataset == "builtin":
+    root = Path(params[DATA_ROOT]) if holds_data(Path(params[DATA_ROOT])) else stage.input("source")
+    catalog = read_folder(root) if params[DATASET] == "folder" else read_cub(root)
+    prepare(catalog, params[DATASET], params[SPLIT], params[PREPARE_SIZE], params[SEED], stage.out)
+    if params[DATASET] == "builtin":
         shutil.copy(root / "cameras.txt", stage.out)
 
 
 if __name__ == "__main__":
-    run(main)
+    run("prepare", main)

@@ -1,60 +1,83 @@
-"""Score the teacher, the student and the bowtie's recogniser on test photos, each beside its controls."""
+"""Score the exported recogniser and the bowtie's low-resolution one on test photos, each beside its controls."""
 
 import json
+from dataclasses import asdict
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.model import Model
+from pipeline_lib.core.params import PRETRAINED, SEED
+from pipeline_lib.core.storage import load_tensors, open_array
 from pipeline_lib.datasets.prepared import Prepared, run_name
-from pipeline_lib.evaluation.accuracy import Scoreboard, base_accuracy
-from pipeline_lib.evaluation.details import describe_network, describe_protocol, write_details
-from pipeline_lib.recognition.enrolment import Enrolment
-from pipeline_lib.recognition.prototypes import prototypes
-from pipeline_lib.storage import load_tensors, open_array
+from pipeline_lib.evaluation.accuracy import TrialScores, base_accuracy
+from pipeline_lib.evaluation.details import write_details
+from pipeline_lib.evaluation.recognition import score_recogniser
+from pipeline_lib.fewshot.learner import classify
+from pipeline_lib.recognition.encoder import Encoder
+from pipeline_lib.recognition.params import FEATURES_SIZE, STUDENT_SIZE, TRUNK_SIZE
+from pipeline_lib.recognition.recogniser import Recogniser
 from pipeline_lib.synthesis.bowtie import Bowtie
+from pipeline_lib.synthesis.head import HeadSettings
+from pipeline_lib.synthesis.imagination import Imaginer
 from stages._stage import Stage, run
 
 MEASURES = {"bowtie": "{}_64px", "control": "control_{}_64px", "augmented": "augmented_{}_64px"}
 
 
 def main(stage: Stage) -> None:
-    data = Prepared(stage.input("prepare"))
-    board, student = Scoreboard(data), open_array(stage.input("student") / "features.npy")
+    params, data = stage.params, Prepared(stage.input("prepare"))
+    scores, bowtie = TrialScores(data), Bowtie.load(stage.input("bowtie") / "bowtie.safetensors").requires_grad_(False)
+    recogniser = Recogniser.read(Model.load(stage.input("finetune") / "recogniser.bowtie"))
+    tensors, compute = load_tensors(stage.input("features") / "gallery.safetensors"), Compute.of(params)
+    if count := recogniser.recipe.generated_views:
+        network = compute.for_inference(Encoder.load(stage.input("student") / "student.safetensors"))
+        imaginer = Imaginer(network, bowtie.to(compute.device), compute)
+        tensors["generated"] = imaginer.view_features(data.low[tensors["rows"]], count).mean(1)
+    score_recogniser(scores, recogniser, tensors, load_tensors(stage.input("features") / "phrases.safetensors"))
+
+    student = open_array(stage.input("student") / "features.npy")
     frozen = F.normalize(open_array(stage.input("trunk") / "frozen.npy"))
     cached = {
-        "{}": open_array(stage.input("features") / "features.npy"),
+        "teacher_{}": open_array(stage.input("teacher") / "features.npy"),
         "frozen_{}": frozen,
         "student_{}_64px": student,
         "frozen_{}_64px": F.normalize(open_array(stage.input("student") / "frozen.npy")),
     }
     for name, features in cached.items():
-        board.add_features(name, features)
+        scores.add_features(name, features)
     base = {name.format("top1"): base_accuracy(data, features) for name, features in cached.items()}
 
-    choices = json.loads((stage.input("weigh") / "enrolments.json").read_text())
+    choices = json.loads((stage.input("finetune") / "enrolments.json").read_text())
     mirrored = load_tensors(stage.input("features") / "mirrored.safetensors")
     for trial, k in data.trained_runs:
-        shots, run_files = data.shots(trial, k), stage.input("finetune") / run_name(trial, k)
+        shots, name = data.shots(trial, k), run_name(trial, k)
         mirrors = F.normalize(mirrored["frozen"])[torch.searchsorted(mirrored["rows"], shots)]
-        board.add("augmented_{}", trial, k, frozen[data.novel_test] @ prototypes(frozen[shots] + mirrors).T)
+        scores.add("augmented_{}", trial, k, classify(frozen[data.novel_test], torch.cat([frozen[shots], mirrors], 1)))
 
-        bowtie = Bowtie.load(run_files.with_suffix(".safetensors"))
-        synthetic = load_tensors(run_files.with_name(f"{run_files.name}_support.safetensors"))
-        for name, measure in MEASURES.items():
-            head, enrolment = bowtie.head if name == "bowtie" else bowtie.control, Enrolment(**choices[str(k)][name])
-            board.add(measure, trial, k, enrolment.scores(head, student[data.novel_test], student[shots], synthetic))
+        tuned = Bowtie.load(stage.input("finetune") / f"{name}.safetensors").requires_grad_(False)
+        synthetic = load_tensors(stage.input("finetune") / f"{name}_support.safetensors")
+        for kind, measure in MEASURES.items():
+            head, settings = tuned.head if kind == "bowtie" else tuned.control, HeadSettings(**choices[str(k)][kind])
+            scores.add(measure, trial, k, head.logits(student[data.novel_test], student[shots], synthetic, settings))
 
-    head = Bowtie.load(stage.input("bowtie") / "bowtie.safetensors").head
-    enrolment = Enrolment(**choices[str(data.shot_counts[-1])]["bowtie"])
-    base["top1_64px"] = base_accuracy(data, student, lambda queries, real: enrolment.scores(head, queries, real, {}))
-
-    protocol = describe_protocol(data, stage.params.seed, stage.params.sizes.pretrained) | {
-        "teacher": describe_network(stage.params.sizes.trunk),
-        "student": describe_network(stage.params.sizes.student),
+    settings = HeadSettings(**choices[str(data.shot_counts[-1])]["bowtie"])
+    base["top1_64px"] = base_accuracy(data, student, partial(bowtie.cpu().head.logits, synthetic={}, settings=settings))
+    protocol = data.protocol(params[SEED], params[PRETRAINED]) | {
+        "teacher": str(params[TRUNK_SIZE]),
+        "frozen_backbones": ", ".join(params[FEATURES_SIZE].backbones) or "none",
+        "student": str(params[STUDENT_SIZE]),
     }
-    details = {"protocol": protocol, "base_accuracy": base, "enrolments": choices}
-    write_details(stage.out, details | board.save(stage.out))
+    details = {
+        "protocol": protocol,
+        "base_accuracy": base,
+        "enrolments": choices,
+        "recogniser": asdict(recogniser.defaults),
+    }
+    write_details(stage.out, details | scores.save(stage.out))
 
 
 if __name__ == "__main__":
-    run(main)
+    run("score_recognition", main)

@@ -4,15 +4,17 @@ import pandas as pd
 import torch
 import torch.nn.functional as F
 
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.params import PRETRAINED, SEED
+from pipeline_lib.core.pictures import save_sheet
+from pipeline_lib.core.randomness import spread
+from pipeline_lib.core.storage import open_array
 from pipeline_lib.datasets.prepared import Prepared, run_name
-from pipeline_lib.evaluation.accuracy import Scoreboard
-from pipeline_lib.evaluation.details import describe_protocol, write_details
-from pipeline_lib.evaluation.sheets import spread
-from pipeline_lib.pictures import save_sheet
-from pipeline_lib.reconstruction.renders import Renders
+from pipeline_lib.evaluation.accuracy import TrialScores
+from pipeline_lib.evaluation.details import write_details
 from pipeline_lib.selection.classifier import Classifier
+from pipeline_lib.selection.params import CLASSIFIER
 from pipeline_lib.selection.self_paced import NovelHeads
-from pipeline_lib.training.compute import Compute
 from stages._stage import Stage, run
 
 MEASURES = {"selected": "selected_{}", "baseline": "unselected_{}", "brief": "brief_{}", "copied": "copied_{}"}
@@ -23,26 +25,27 @@ def main(stage: Stage) -> None:
     if reason := stage.why_skipped("hallucinate"):
         stage.skip(reason)
         return
-    data, compute = Prepared(stage.input("prepare")), Compute.pick(stage.params.precision)
-    learner, board = stage.params.classifier.learner, Scoreboard(data)
+    params, data = stage.params, Prepared(stage.input("prepare"))
+    compute = Compute.of(stage.params)
+    learner, scores = params[CLASSIFIER].learner, TrialScores(data)
     classifier = Classifier.load(stage.input("classifier") / f"{learner}.safetensors").to(compute.device)
-    queries = compute.map(classifier.describe, data.low, rows=data.novel_test)
+    queries = compute.map(classifier.encode, data.low, rows=data.novel_test)
     for trial, k in data.trained_runs:
         heads = NovelHeads.load(stage.input("select") / f"{run_name(trial, k)}.safetensors").requires_grad_(False)
         for name, measure in MEASURES.items():
-            board.add(measure, trial, k, getattr(heads, name)(queries))
-        shots = F.normalize(compute.map(classifier.describe, data.low, rows=data.shots(trial, k).flatten()))
-        board.add("nearest_{}", trial, k, (F.normalize(queries) @ shots.T).unflatten(1, (-1, k)).amax(2))
+            scores.add(measure, trial, k, getattr(heads, name)(queries))
+        shots = F.normalize(compute.map(classifier.encode, data.low, rows=data.shots(trial, k).flatten()))
+        scores.add("nearest_{}", trial, k, (F.normalize(queries) @ shots.T).unflatten(1, (-1, k)).amax(2))
 
     shots, picks = data.shots(0, 1), pd.read_parquet(stage.input("select") / "picks.parquet")
-    images = Renders.load(stage.input("hallucinate")).images
-    picked = images[torch.tensor(picks.query("trial == 0 and k == 1").render.tolist()).view(len(shots), -1)]
+    renders = open_array(stage.input("hallucinate") / "images.npy")
+    picked = renders[torch.tensor(picks.query("trial == 0 and k == 1").render.tolist()).view(len(shots), -1)]
     save_sheet(spread(torch.cat([data.low[shots], picked[:, :SHEET_PICKS]], 1), SHEET_ROWS), stage.out / "picks.png")
 
-    protocol = describe_protocol(data, stage.params.seed, stage.params.sizes.pretrained)
+    protocol = data.protocol(params[SEED], params[PRETRAINED])
     protocol["selection"] = f"the last layer of a {learner} network that was trained from scratch"
-    write_details(stage.out, {"protocol": protocol} | board.save(stage.out))
+    write_details(stage.out, {"protocol": protocol} | scores.save(stage.out))
 
 
 if __name__ == "__main__":
-    run(main)
+    run("score_selection", main)

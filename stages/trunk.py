@@ -2,25 +2,27 @@
 
 import numpy as np
 
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.params import PRETRAINED, SEED
+from pipeline_lib.core.randomness import seeded
 from pipeline_lib.datasets.prepared import Prepared
-from pipeline_lib.randomness import seeded
-from pipeline_lib.recognition.cache import cache_tokens, pool_all
 from pipeline_lib.recognition.encoder import Encoder
-from pipeline_lib.training.compute import Compute
+from pipeline_lib.recognition.params import TRUNK_SIZE
 from stages._stage import Stage, run
 
 
 def main(stage: Stage) -> None:
-    params = stage.params
-    size, compute = params.sizes.trunk, Compute.pick(params.precision)
-    photos = Prepared(stage.input("prepare")).high
-    with seeded(params.seed, stage.name):
-        encoder = Encoder.create(size, size.feature_width, params.sizes.pretrained)
-
-    tokens = cache_tokens(encoder, photos, stage.out / "tokens.npy", compute)
-    np.save(stage.out / "frozen.npy", pool_all(encoder, tokens if encoder.resumable else photos, compute).numpy())
+    params, photos = stage.params, Prepared(stage.input("prepare")).high
+    size, compute = params[TRUNK_SIZE], Compute.of(params)
+    with seeded(params[SEED], stage.name):
+        encoder = Encoder.create(size, size.feature_width, params[PRETRAINED])
     encoder.save(stage.out / "encoder.safetensors")
+
+    compute.for_inference(encoder)
+    tokens = compute.map(encoder.cacheable_tokens, photos, label="tokens", into=stage.out / "tokens.npy")
+    pooled = compute.map(encoder.pool, tokens if encoder.has_frozen_trunk else photos, label="features")
+    np.save(stage.out / "frozen.npy", pooled.numpy())
 
 
 if __name__ == "__main__":
-    run(main)
+    run("trunk", main)

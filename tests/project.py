@@ -7,10 +7,15 @@ from pathlib import Path
 
 import yaml
 
+from pipeline_lib.core.params import Params
 from stages._stage import execute
 
 ROOT = Path(__file__).parent.parent
 GRAPH = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
+
+
+def budget_params(budget="test"):
+    return Params(Params.load(ROOT / "params.yaml").values | {"budget": budget})
 
 
 def make_project(folder, **overrides):
@@ -63,13 +68,13 @@ def run_stages(folder, names=GRAPH):
 
 def run_changed(finished, folder, overrides, targets=None):
     """As DVC would: only the stages that the targets need, and of those only the ones that the overrides reach."""
-    keys = {key.format(budget="test"): yaml.safe_load(value) for key, value in overrides.items()}
+    keys = {key.format(budget="test"): value for key, value in overrides.items()}
     set_params(make_project(folder), **{key.replace(".", "__"): value for key, value in keys.items()})
     needed, changed = set(targets or GRAPH), set()
     for name, stage in reversed(GRAPH.items()):
         needed |= {path.removeprefix("data/") for path in stage["deps"]} if name in needed else set()
     for name, stage in GRAPH.items():
-        read = [key.replace("${budget}", "test") for key in stage.get("params", [])]
+        read = [key.replace("${budget}", "test") for key in stage.get("params", []) if isinstance(key, str)]
         touched = any(f"{key}.".startswith(f"{prefix}.") for key in keys for prefix in read)
         if touched or changed & {path.removeprefix("data/") for path in stage["deps"]}:
             changed.add(name)

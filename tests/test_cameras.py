@@ -3,8 +3,11 @@ import pytest
 import torch
 from scipy.spatial.transform import Rotation
 
-from pipeline_lib.birds.album import draw_album
+from pipeline_lib.birds.dataset import draw_dataset
+from pipeline_lib.birds.params import SourceSize
+from pipeline_lib.core.randomness import stream, uniform
 from pipeline_lib.datasets.cub import read_cub
+from pipeline_lib.datasets.params import PREPARE_SIZE, SPLIT
 from pipeline_lib.datasets.preparation import prepare
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.geometry.cameras import (
@@ -17,8 +20,6 @@ from pipeline_lib.geometry.cameras import (
 )
 from pipeline_lib.geometry.sfm import fit_cameras, recover_shape
 from pipeline_lib.geometry.sphere import reflect, symmetrise
-from pipeline_lib.params import SourceSize
-from pipeline_lib.randomness import stream, uniform
 
 MIRROR, SIDES = torch.tensor([1, 0, 3, 2, 4, 5, 6, 7]), torch.tensor([1.0, -1, 1, -1, 0, 0, 0, 0])
 
@@ -66,8 +67,8 @@ def test_a_rigid_shape_is_recovered_and_not_its_reflection(seed):
 
 
 def test_the_true_cameras_of_built_in_birds_are_recovered(tmp_path, params, rng):
-    draw_album(tmp_path, SourceSize(species=12, photos_per_species=10, image_px=64), seed=1)
-    prepare(read_cub(tmp_path), "builtin", params.split, params.sizes.prepare, 0, tmp_path)
+    draw_dataset(tmp_path, SourceSize(species=12, photos_per_species=10, image_px=64), seed=1)
+    prepare(read_cub(tmp_path), "builtin", params[SPLIT], params[PREPARE_SIZE], 0, tmp_path)
     data = Prepared(tmp_path)
     mirror, sides = data.keypoint_symmetry()
     found = fit_cameras(recover_shape(data.keypoints, mirror, sides, rng), data.keypoints, sides).cameras

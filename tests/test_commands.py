@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,64 +13,14 @@ import trimesh
 from PIL import ExifTags, Image
 
 import bowtie
-from bowtie.cli import main
-from bowtie.observer import Observer
-from pipeline_lib.model import Model
-from pipeline_lib.randomness import derive_seed, seeded
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.model import Model
+from pipeline_lib.recognition import recogniser
+from pipeline_lib.recognition.embedder import Embedded, Embedder
+from pipeline_lib.recognition.photo import Photo
+from tests.photos import picture, save, scene, write_photos
 
-COLOURS = {"red robin": (200, 30, 30), "émeu": (30, 160, 40), "blue": (30, 40, 200)}
-
-
-@pytest.fixture(autouse=True)
-def tiny_observer(monkeypatch):
-    with seeded(0):
-        observer = Observer("test_vit", glance_px=64, look_px=96)
-    monkeypatch.setattr(Observer, "default", lambda: observer)
-
-
-def picture(name, number):
-    noise = np.random.default_rng(derive_seed(name, number)).normal(0, 25, (6, 8, 3))
-    return Image.fromarray((COLOURS[name] + noise).clip(0, 255).astype(np.uint8)).resize((120, 90))
-
-
-def write_photos(folder, counts, start=0):
-    for name, count in counts.items():
-        (folder / name).mkdir(parents=True)
-        for number in range(start, start + count):
-            picture(name, number).save(folder / name / f"{number}.png")
-    return folder
-
-
-@pytest.fixture
-def shots(tmp_path):
-    return write_photos(tmp_path / "shots", {"red robin": 3, "émeu": 1, "blue": 2})
-
-
-@pytest.fixture
-def queries(tmp_path):
-    return write_photos(tmp_path / "queries", dict.fromkeys(COLOURS, 2), start=10)
-
-
-@pytest.fixture
-def model(shots, tmp_path):
-    bowtie.enroll(shots, tmp_path / "model.bowtie")
-    return tmp_path / "model.bowtie"
-
-
-@pytest.fixture
-def exported(finished):
-    return finished.data / "export/model.bowtie"
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["bowtie", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+pytestmark = pytest.mark.usefixtures("tiny_backbones")
 
 
 def test_enroll_then_predict(command, shots, queries, tmp_path):
@@ -140,12 +91,6 @@ def test_unreadable_photos_are_all_listed(command, model, shots, tmp_path):
     assert len(out.splitlines()) == 4 and message.count(": unreadable") == 2 and "gone.jpg: missing" in message
 
 
-def test_a_model_is_not_replaced_unasked(command, model, shots):
-    model.write_text("precious")
-    assert "already exists" in command("enroll", shots, "--out", model)[0] and model.read_text() == "precious"
-    assert command("enroll", shots, "--out", model, "--force")[0] == 0 and Model.load(model).parts
-
-
 def test_too_many_photos_are_refused(shots, tmp_path, monkeypatch):
     monkeypatch.setattr("bowtie.enrolment.MAX_PHOTOS", 5)
     with pytest.raises(bowtie.BowtieError, match="at most 5 photos"):
@@ -158,11 +103,14 @@ def test_control_codes_in_names_do_not_reach_the_terminal(command, model, tmp_pa
 
 
 def test_the_teacher_is_used_on_its_own_kind_of_object_only(exported, finished, shots, tmp_path):
+    taught = Model.load(exported)
+    taught.parts["learner"]["metrics"]["teacher"]["weight"] = 0.8  # whatever the validation classes chose
+    taught.save(exported := tmp_path / "taught")
     birds = bowtie.enroll(finished.data / "source/images", tmp_path / "birds", base=exported)
-    assert birds.uses_teacher and "with them" in birds.synthetic
+    assert birds.uses_teacher and "validation classes" in birds.synthetic and len(birds.teacher_classes) == 8
     assert next(bowtie.Predictor(tmp_path / "birds").predict(finished.data / "source/images")).label in birds.classes
     strict = Model.load(exported)
-    strict.tensors["domain/threshold"] = torch.tensor(1.0)  # random networks find everything familiar
+    strict.tensors["domain/threshold"] = torch.tensor(1.01)  # random networks find everything familiar
     strict.save(tmp_path / "strict")
     others = bowtie.enroll(shots, tmp_path / "others", base=tmp_path / "strict")
     assert not others.uses_teacher and not others.uses_synthetic
@@ -186,6 +134,98 @@ def test_imagine(command, exported, model, finished, tmp_path):
     assert len(views) == 4
     assert "These exist" in command("imagine", exported, photo, "--out", tmp_path / "a")[0]
     assert "has no generator. Train one with" in command("imagine", model, photo, "--out", tmp_path / "b")[0]
+
+
+def test_a_burst_counts_as_one_photo(tmp_path):
+    for label in range(3):
+        for frame in range(5):
+            save(
+                scene(label).crop((2 * frame, frame, 190 + 2 * frame, 145 + frame)),
+                tmp_path / f"in/{label}/{frame}.jpg",
+            )
+    report = bowtie.enroll(tmp_path / "in", tmp_path / "m")
+    assert (report.classes, report.near_copies, report.leave_one_out) == (dict.fromkeys("012", 5), 12, None)
+
+
+def test_photos_whose_thumbnails_agree_are_both_kept(tmp_path):
+    x, y = np.meshgrid(range(256), range(256))
+    for name, stripes in (("upright", x), ("level", y)):
+        save(Image.fromarray((100 + 20 * (stripes % 2)).astype(np.uint8)), tmp_path / f"in/cloth/{name}.png")
+    report = bowtie.enroll(tmp_path / "in", tmp_path / "m")
+    assert (report.classes, report.near_copies) == ({"cloth": 2}, 0)
+
+
+def test_a_box_is_the_same_as_a_cut_photo(command, tmp_path):
+    rows = ["path,label,xmin,ymin,xmax,ymax"]
+    for number in range(3):
+        both = Image.new("RGB", (300, 200))
+        for name, corner in (("blue", (10, 20)), ("émeu", (170, 100))):
+            both.paste(picture(name, number), corner)
+            rows.append(f"{number}.png,{name},{corner[0]},{corner[1]},{corner[0] + 120},{corner[1] + 90}")
+        save(both, tmp_path / f"whole/{number}.png")
+    (tmp_path / "whole/boxes.csv").write_text("\n".join(rows[:-2]))
+    bowtie.enroll(tmp_path / "whole", tmp_path / "a")
+    bowtie.enroll(write_photos(tmp_path / "cut", {"blue": 2, "émeu": 2}), tmp_path / "b", cropped=True)
+    boxed = json.loads(
+        command("predict", tmp_path / "a", tmp_path / "whole/2.png", "--box", "170,100,120,90", "--json")[1]
+    )
+    cut = next(bowtie.Predictor(tmp_path / "b").predict(picture("émeu", 2), cropped=True))
+    assert (boxed["label"], boxed["familiarity"], boxed["box"]) == ("émeu", cut.familiarity, [170, 100, 120, 90])
+    for box, complaint in (
+        ("1,2,3", "give x, y, width and height"),
+        ("0.1,0.1,0.5,0.5", "fractions"),
+        ("400,0,9,9", "covers none"),
+    ):
+        assert complaint in command("predict", tmp_path / "a", tmp_path / "whole/2.png", "--box", box)[0]
+
+
+def test_pictures_in_memory_get_the_answers_of_files(model, queries):
+    predictor, image = bowtie.Predictor(model), Image.open(queries / "blue/10.png")
+    expected = replace(next(predictor.predict(queries / "blue/10.png")), path="")
+    for given in (image, np.asarray(image), [image, np.asarray(image) / 255], np.stack([image] * 2)):
+        assert all(answer == expected for answer in predictor.predict(given))
+
+
+def test_nearest_is_a_photo_of_the_class_that_was_answered(shots, queries, tmp_path):
+    save(picture("blue", 10), shots / "red robin/misfiled.png")
+    bowtie.enroll(shots, tmp_path / "m")
+    answers = list(bowtie.Predictor(tmp_path / "m").predict([queries, shots]))
+    assert all(answer.nearest.startswith(f"{answer.label}/") for answer in answers)
+    assert all(answer.path.endswith(answer.nearest) for answer in answers[6:] if f"/{answer.label}/" in answer.path)
+
+
+@pytest.mark.parametrize("cropped", [False, True])
+def test_calibration_sees_photos_as_predict_does(shots, tmp_path, cropped, monkeypatch):
+    monkeypatch.setattr(recogniser, "_FINDER", replace(recogniser._FINDER, crop_below=1, margin=-0.2))
+    bowtie.enroll(shots, tmp_path / "m", cropped=cropped)
+    model = Model.load(tmp_path / "m")
+    stored, embedder = recogniser.Recogniser.read(model), Embedder(model, Compute.pick("auto"))
+    photo = Photo.open(shots / stored.gallery.names[0], None, cropped, stored.recipe)
+    for name, features in stored.gallery.queries(stored.recipe).items():
+        assert torch.allclose(features[0], Embedded(embedder, photo.image, photo.box)[name][0], atol=1e-3)
+
+
+def test_any_timm_network_is_a_backbone(command, shots, queries, tmp_path):
+    assert command("enroll", shots, "--out", tmp_path / "m", "--backbone", "test_convnext")[0] == 0
+    assert list(bowtie.info(tmp_path / "m").networks.values()) == ["test_convnext at 64 px"]
+    assert all(f"/{answer.label}/" in answer.path for answer in bowtie.Predictor(tmp_path / "m").predict(queries))
+
+
+def test_names_are_read_once_and_only_if_wanted(shots, tmp_path, monkeypatch):
+    asked = []
+
+    def encode_names(phrases, repository, compute):
+        asked.extend(phrases)
+        return torch.eye(64)[: len(phrases)]
+
+    monkeypatch.setattr(recogniser, "OPEN_CLIP_TOWERS", ["test_vit2"])
+    monkeypatch.setattr("pipeline_lib.recognition.text.encode_names", encode_names)
+    bowtie.enroll(shots, tmp_path / "silent", names=False)
+    bowtie.enroll(shots, tmp_path / "m")
+    bowtie.enroll(shots, tmp_path / "again", base=tmp_path / "m")
+    bowtie.rename(tmp_path / "again", "blue", "07.Blue_Jay")
+    bowtie.rename(tmp_path / "again", "émeu", "cls_3")
+    assert asked == ["blue", "red robin", "émeu", "blue jay"]
 
 
 def test_help_does_not_import_torch():

@@ -1,6 +1,7 @@
 import hashlib
 import tarfile
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
@@ -8,30 +9,30 @@ from pathlib import Path
 import pytest
 import torch
 
-from pipeline_lib.datasets.catalog import Catalog, Photo
+from pipeline_lib.core.boxes import Box
+from pipeline_lib.core.errors import BowtieError
+from pipeline_lib.core.pixels import look_up, to_unit
+from pipeline_lib.datasets.catalog import Catalog, Example
 from pipeline_lib.datasets.cub import read_cub
 from pipeline_lib.datasets.download import Archive, unpack
-from pipeline_lib.datasets.folder import read_folder
-from pipeline_lib.datasets.images import Box
+from pipeline_lib.datasets.params import PREPARE_SIZE, SPLIT
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.datasets.split import draw_shots, split_classes, split_photos
-from pipeline_lib.errors import BowtieError
 from pipeline_lib.geometry.cameras import stretch
-from pipeline_lib.pixels import look_up, to_unit
 from tests.project import make_project, run_stages
 
 
 def catalog_of(n_classes, n_photos):
     ids = range(1, n_classes + 1)
-    photos = [Photo(f"{c}-{n}", Path(f"{c}/{n}.jpg"), c) for c in ids for n in range(n_photos)]
+    photos = [Example(f"{c}-{n}", Path(f"{c}/{n}.jpg"), c) for c in ids for n in range(n_photos)]
     return Catalog(Path(), photos, {c: f"class {c}" for c in ids}, [], True, [])
 
 
 def test_the_reference_split(params):
     catalog = catalog_of(200, 40)
-    classes, problems = split_classes(catalog, "cub", params.split, 0)
-    photos = split_photos(catalog, classes, params.split, 0)
-    shots = draw_shots(photos, params.split, params.sizes.prepare, 0)
+    classes, problems = split_classes(catalog, "cub", params[SPLIT], 0)
+    photos = split_photos(catalog, classes, list(range(8000)), params[SPLIT], 0)
+    shots = draw_shots(photos, params[SPLIT], params[PREPARE_SIZE], 0)
     assert not problems
     assert classes.class_id[classes.novel].tolist() == list(range(4, 201, 4))
     assert (classes.validation_class & ~classes.novel).sum() == classes.validation_class.sum() == 20
@@ -40,12 +41,12 @@ def test_the_reference_split(params):
     drawn = photos.loc[shots.row]
     assert drawn.novel.all() and not drawn.test.any()
     assert set(shots.groupby(["trial", "label"]).row.nunique()) == {5}
-    assert shots.groupby("trial").row.agg(tuple).nunique() == params.sizes.prepare.trials
+    assert shots.groupby("trial").row.agg(tuple).nunique() == params[PREPARE_SIZE].trials
 
 
 def test_other_splits(params):
     def novel(dataset, wanted, n_classes=12):
-        split = params.split.model_copy(update={"novel_classes": wanted})
+        split = params[SPLIT].model_copy(update={"novel_classes": wanted})
         classes, problems = split_classes(catalog_of(n_classes, 10), dataset, split, 0)
         return classes.class_id[classes.novel].tolist(), problems
 
@@ -54,6 +55,23 @@ def test_other_splits(params):
     assert novel("folder", ("class 2", 7)) == ([2, 7], [])
     assert "no class has the name or id 'dodo'" in novel("folder", (1, 2, "dodo"))[1][0]
     assert "add classes" in novel("folder", "auto", 5)[1][0]
+
+
+def test_nabirds_is_split_by_species(params):
+    catalog = catalog_of(555, 10)
+    catalog = replace(
+        catalog, class_names={n: f"Bird {n % 400} ({'Male' if n < 400 else 'Female'})" for n in catalog.class_names}
+    )
+    classes = split_classes(catalog, "nabirds", params[SPLIT], 0)[0]
+    sides = classes.groupby(classes.class_id % 400)[["novel", "validation_class"]].nunique()
+    assert classes.novel.sum() == 205 and (sides == 1).all(axis=None)
+
+
+def test_a_number_names_the_folder_that_starts_with_it(params):
+    catalog = replace(catalog_of(12, 10), class_names={n: f"{10 * n:03}.Bird" for n in range(1, 13)})
+    split = params[SPLIT].model_copy(update={"novel_classes": (20, "030", 10)})
+    classes, [problem] = split_classes(catalog, "folder", split, 0)
+    assert classes.name[classes.novel].tolist() == ["020.Bird", "030.Bird"] and "'010.Bird' or '100.Bird'" in problem
 
 
 def test_nabirds_layout(tmp_path):
@@ -68,28 +86,18 @@ def test_nabirds_layout(tmp_path):
         (tmp_path / name).write_text(text, encoding="utf-8")
     catalog = read_cub(tmp_path)
     assert catalog.class_names == {295: "Common Eider (Adult male)", 817: "Oak Titmouse"}
-    assert catalog.photos[0] == Photo("a-1", Path("images/0295/a.jpg"), 295, Box(1, 2, 31, 42))
+    assert catalog.examples[0] == Example("a-1", Path("images/0295/a.jpg"), 295, Box(1, 2, 31, 42))
     assert catalog.keypoint_names == catalog.problems == []
 
     (tmp_path / "parts").mkdir()
     (tmp_path / "parts/parts.txt").write_text("0 bill\n1 left eye\n")
     (tmp_path / "parts/part_locs.txt").write_text("a-1 0 3 4 1\na-1 1 0 0 0\n")
-    assert read_cub(tmp_path).photos[0].keypoints == {"bill": (3, 4)}
+    assert read_cub(tmp_path).examples[0].keypoints == {"bill": (3, 4)}
 
 
 def test_a_wrong_folder_is_explained(tmp_path):
     with pytest.raises(BowtieError, match=r"(?s)images.txt: missing.*bounding_boxes.txt: missing"):
         read_cub(tmp_path)
-
-
-def test_a_folder_per_class_skips_clutter(tmp_path):
-    names = ["wren/A.JPEG", "wren/2020/b.heic", "wren/._A.JPEG", "wren/notes.txt", ".cache/c.png", "e\u0301mu/d.png"]
-    for name in [*names, "stray.jpg"]:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    catalog = read_folder(tmp_path)
-    assert [photo.id for photo in catalog.photos] == ["wren/2020/b.heic", "wren/A.JPEG", "\u00e9mu/d.png"]
-    assert "stray.jpg: belongs to no class" in catalog.problems[0]
 
 
 def test_keypoints_masks_and_crops_line_up(finished):
@@ -104,14 +112,14 @@ def test_keypoints_masks_and_crops_line_up(finished):
 
 
 @pytest.fixture
-def served(album, tmp_path):
+def served(birds, tmp_path):
     """The built-in birds, packed as CUB's two archives are, on a server on this machine."""
     site = tmp_path / "site"
     site.mkdir()
-    (album / "segmentations").rename(tmp_path / "segmentations")
+    (birds / "segmentations").rename(tmp_path / "segmentations")
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=site))
     archives = []
-    for name, folder in (("CUB_200_2011", album), ("segmentations", tmp_path / "segmentations")):
+    for name, folder in (("CUB_200_2011", birds), ("segmentations", tmp_path / "segmentations")):
         with tarfile.open(site / f"{name}.tgz", "w:gz") as tar:
             tar.add(folder, name)
         checksum = hashlib.sha256((site / f"{name}.tgz").read_bytes()).hexdigest()
@@ -124,6 +132,7 @@ def served(album, tmp_path):
 
 def test_cub_is_downloaded_once(served, finished, tmp_path, monkeypatch):
     monkeypatch.setattr("stages.source.CUB_ARCHIVES", served)
+    monkeypatch.delattr(tarfile.TarFile, "extractall")  # it has no `filter` before Python 3.11.4
     project = make_project(tmp_path / "project", dataset="cub")
     run_stages(project, ["check", "source"])
     for archive in served:

@@ -7,12 +7,11 @@ import torch
 
 import bowtie
 from benchmarks import gpu
-from bowtie.observer import Observer
-from pipeline_lib.training.compute import Compute
+from pipeline_lib.core.compute import Compute
 from pipeline_lib.training.loop import Step, Trainer
 from tests.pretend_device import DEVICE, PretendDevice
 from tests.project import GRAPH, make_project, run_changed, run_stages
-from tests.test_synthesis import make_pool, make_task
+from tests.test_synthesis import make_task, make_training_set
 
 
 @pytest.fixture
@@ -27,7 +26,9 @@ def device(monkeypatch):
         assert all(loss.device == DEVICE for loss in losses.values())
         return losses
 
-    monkeypatch.setattr(Compute, "pick", lambda precision: Compute(DEVICE, bfloat16=precision != "float32"))
+    monkeypatch.setattr(
+        Compute, "pick", lambda precision, device="auto": Compute(DEVICE, bfloat16=precision != "float32")
+    )
     monkeypatch.setattr(Trainer, "update", watched)
     with pretend:
         yield pretend
@@ -46,7 +47,6 @@ def test_the_pretend_device_is_as_strict_as_a_gpu(device):
 
 
 def test_every_stage_and_command(device, tmp_path, monkeypatch):
-    monkeypatch.setattr(Observer, "default", lambda: Observer("test_vit", glance_px=64, look_px=96))
     project = make_project(tmp_path / "project")
     run_stages(project)
     images, export = project / "data/source/images", project / "data/export/model.bowtie"
@@ -58,19 +58,19 @@ def test_every_stage_and_command(device, tmp_path, monkeypatch):
 
 def test_the_papers_other_recipes(finished, device, tmp_path):
     overrides = {
-        "distillation": "false",
+        "distillation": False,
         "budgets.test.student.backbone": "test_resnet",
         "classifier.learner": "resnet",
         "bowtie.rule": "linear",
-        "bowtie.context": "true",
-        "bowtie.cameras": "false",
+        "bowtie.context": True,
+        "bowtie.cameras": False,
     }
     assert (run_changed(finished, tmp_path, overrides, ["score_recognition"]) / "score_recognition").is_dir()
 
 
 def test_a_bowtie_step_needs_no_value_from_its_device(params, rng):
     """Meta tensors have no values, so this also holds for operations that the pretend device does not know."""
-    task = make_task(params, make_pool([3, 3, 3]))
+    task = make_task(params, make_training_set([3, 3, 3]))
     task.student.__self__.to("meta")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch, "autocast", lambda *args, **kwargs: torch.enable_grad())

@@ -22,7 +22,7 @@ ENVIRONMENT = {
     "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
     "HF_HUB_OFFLINE": "1",
 }
-AFTER_BOWTIE = {"bowtie", "weigh", "finetune", "score_recognition", "score_synthesis", "evaluate", "export", "report"}
+AFTER_BOWTIE = {"bowtie", "finetune", "score_recognition", "score_synthesis", "evaluate", "export", "report"}
 FIVE = "fbnet-lambda-lambda-cat-5"
 
 
@@ -58,11 +58,11 @@ def test_repro_then_experiment(tmp_path, finished):
     commit(project)
     assert not re.search(r"\.(png|jpg|npy|safetensors)$", shell(project, "git", "ls-files"), re.MULTILINE)
 
-    assert stages_run(shell(project, "dvc", "exp", "run", "-S", "lambda_cat=5", "-n", FIVE)) == AFTER_BOWTIE
+    assert stages_run(shell(project, "dvc", "exp", "run", "-S", "lambda_cat=5", "-n", FIVE)) == {"check"} | AFTER_BOWTIE
     assert re.search(rf"{FIVE}.*,5(\.0)?,", shell(project, "dvc", "exp", "show", "--csv"))
-    fid = json.loads((project / "metrics/summary.json").read_text())["fid_base"]
+    top1 = json.loads((project / "metrics/summary.json").read_text())["top1_64px_k5"]
     table = shell(project, "bowtie", "table", "show", "fbnet-lambda")
-    assert re.search(rf"lambda_cat 5 .* \[73.09\] .* {fid:.1f} ", table) and "lambda_cat 0 | not run [68.84]" in table
+    assert re.search(rf"lambda_cat 5 \| {top1:.1f} .*\[73.09\]", table) and "lambda_cat 0 | not run [68.84]" in table
     commit(project)
     assert json.loads(shell(project, "dvc", "metrics", "diff", "--json", "HEAD~", "HEAD"))["metrics/summary.json"]
     assert "turntables.png" in shell(project, "dvc", "plots", "show", "--json")

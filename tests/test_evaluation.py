@@ -1,5 +1,7 @@
 import json
+from dataclasses import replace
 from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -11,14 +13,29 @@ from torch_fidelity.metric_fid import fid_features_to_statistics, fid_statistics
 from torch_fidelity.metric_isc import isc_features_to_metric
 from torch_fidelity.metric_kid import kid_features_to_metric
 
-from pipeline_lib.evaluation.accuracy import estimate, few_way_chances, ranks
-from pipeline_lib.evaluation.distributions import frechet_distance, inception_score, kernel_distance
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.labels import ranks
+from pipeline_lib.datasets.prepared import Prepared
+from pipeline_lib.evaluation.accuracy import TrialScores, estimate, few_way_chances
+from pipeline_lib.evaluation.details import summarise
 from pipeline_lib.evaluation.inception import STANDARD, FidNetwork
-from pipeline_lib.evaluation.judges import view_errors
+from pipeline_lib.evaluation.judges import JudgeFeatures
+from pipeline_lib.evaluation.metrics import (
+    class_consistency,
+    frechet_distance,
+    inception_score,
+    kernel_distance,
+    nearest_distance,
+    pair_distance,
+    psnr,
+    view_errors,
+)
+from pipeline_lib.evaluation.references import References
 from pipeline_lib.evaluation.report import render_report
-from pipeline_lib.evaluation.synthesis import nearest_distance
-from pipeline_lib.evaluation.truth import psnr
-from pipeline_lib.training.compute import Compute
+from pipeline_lib.evaluation.synthesis import SynthesisEvaluation, realism
+from pipeline_lib.geometry.cameras import rotations_to_azimuths_deg
+from pipeline_lib.geometry.views import Views
+from pipeline_lib.reconstruction.metrics import iou, pck
 
 
 @pytest.fixture
@@ -111,11 +128,107 @@ def test_view_errors_wrap_round_the_circle():
     ]
 
 
+def test_pck_counts_visible_points_within_a_tenth_of_the_longer_side():
+    keypoints = torch.tensor([[[0.0, 0, 1], [0, 0, 1], [1, 1, 1], [0, 0, 0]]])
+    assert pck(torch.tensor([[[0.119, 0.159], [0.121, 0.161], [1, 1], [0, 0]]]), keypoints) == pytest.approx(2 / 3)
+
+
+def test_iou():
+    first, second = torch.tensor([[[[1, 1], [1, 0]], [[0, 0], [0, 0]]], [[[0, 1], [1, 1]], [[0, 0], [0, 0]]]]).bool()
+    assert iou(first, second).tolist() == [0.5, 0]
+
+
+def test_class_consistency():
+    scores = torch.tensor([[2.0, 1], [2, 1], [2, 1], [0, 1], [0, 1], [1, 0]])
+    assert class_consistency(scores, torch.tensor([0, 0, 0, 0, 1, 1])).tolist() == [75, 50]
+
+
+def test_distances_between_pictures():
+    features = torch.tensor([[3.0, 4], [0, 2], [-1, 0]])
+    assert pair_distance(features, torch.tensor([[1.0, 0]] * 3)) == pytest.approx((0.4 + 1 + 2) / 3)
+    assert nearest_distance(features, torch.tensor([[5.0, 0], [0, 1]])) == pytest.approx(0.2)
+
+
+def test_realism_scores_the_fakes_and_its_floor_the_other_photos(rng):
+    targets = {"features": torch.randn(40, 3), "logits": torch.zeros(40, 2)}
+    fakes = {"features": targets["features"] + 2, "logits": 50 * torch.eye(2).repeat(20, 1)}
+    found = realism(fakes, targets | {"features": targets["features"] + 1}, targets, rng)
+    assert (found["fid"], found["fid_floor"], found["is_real"]) == pytest.approx((12, 3, 1))
+    assert found["is"] > 1.5 and found["kid"] > found["kid_floor"] > 0
+
+
+@pytest.fixture
+def evaluation(finished, rng):
+    data = Prepared(finished.data / "prepare")
+    return SynthesisEvaluation(data, References.load(finished.data / "judges"), Views.unknown(80), 6, rng)
+
+
+def test_fid_is_of_what_the_generator_made(evaluation):
+    def scores(change):
+        imaginer = SimpleNamespace(
+            compute=Compute.pick("auto"), views=lambda photos, rotations: change(photos)[:, None]
+        )
+        return evaluation.base_realism(imaginer)[0]
+
+    copied, black = scores(lambda photos: photos), scores(torch.zeros_like)
+    for name in ("fid", "dino_fd"):
+        assert copied[name] == pytest.approx(copied[f"{name}_floor"], rel=0.02) and black[name] > 2 * copied[name]
+
+
+@pytest.mark.parametrize("obeys", [True, False])
+def test_consistency_is_of_what_was_asked_for(evaluation, obeys):
+    """These pictures are their class and their azimuth, which these judges read off."""
+
+    def views(photos, rotations):
+        azimuths = rotations_to_azimuths_deg(rotations) + 40 * (not obeys)
+        return torch.stack([(torch.arange(2.0) * obeys)[:, None].expand(2, 6), azimuths], dim=2)
+
+    judges = SimpleNamespace(
+        encode=lambda images, compute, label: JudgeFeatures(*images.T),
+        class_scores=lambda labels: torch.eye(2)[labels.long()],
+        azimuths_deg=lambda azimuths, compute: azimuths,
+    )
+    evaluation = replace(evaluation, references=replace(evaluation.references, judges=judges))
+    found = evaluation.consistency([SimpleNamespace(compute=None, views=views)] * 2)
+    assert (found["class_consistency"], found["by_class"]) == ((100, [100, 100]) if obeys else (50, [100, 0]))
+    assert found["view"]["error_deg"] == pytest.approx(40 * (not obeys), abs=0.01)
+
+
+def test_a_gain_is_ours_less_the_controls(finished):
+    scores = TrialScores(Prepared(finished.data / "prepare"))
+    scores.add("{}_64px", 0, 1, torch.eye(2)[scores.labels])
+    scores.add("control_{}_64px", 0, 1, torch.tensor([[1.0, 0]] * 6))
+    assert scores.table().loc[0, ["top1_64px", "control_top1_64px", "synthetic_gain"]].tolist() == [100, 50, 50]
+
+
+def test_the_summary_has_the_generator_that_ships_and_the_meshes_before_refinement(finished):
+    details = json.loads((finished.data / "evaluate/details.json").read_text())
+    details["consistency"] |= {"class_consistency": 1, "view": {"error_deg": 2}}
+    details["realism"] |= {"fid": 3, "fid_floor": 4, "is": 5, "dino_fd": 6}
+    details["mesh"] |= {"pck10": 7, "mask_iou": 8}
+    keys = [
+        "class_consistency_k1",
+        "view_error_deg",
+        "fid_base",
+        "fid_base_floor",
+        "is_base",
+        "fd_dino_base",
+        "pck10",
+        "mask_iou",
+    ]
+    assert [summarise(details)[key] for key in keys] == list(range(1, 9))
+
+
 def test_text_stays_text_in_the_report(finished):
     details = json.loads((finished.data / "evaluate/details.json").read_text())
-    details["protocol"]["dataset"] = details["obedience"]["turntables"][0] = '<b>&"x'
+    details["protocol"]["dataset"] = details["consistency"]["turntables"][0] = '<b>&"x'
     curves = {name: pd.read_csv(finished.data / name / "curves.csv") for name in ("mesh", "bowtie")}
     predictions = pd.read_parquet(finished.data / "evaluate/predictions.parquet").assign(label='<b>&"x')
     picks = pd.read_parquet(finished.data / "select/picks.parquet")
     page = render_report(details, finished.data / "evaluate/pictures", curves, predictions, picks)
-    assert page.count("&lt;b&gt;&amp;&#34;x") > 2 and "<b>" not in page and page.count("data:image/png") == 7
+    assert (
+        page.count("&lt;b&gt;&amp;&#34;x") > 2
+        and "<b>" not in page
+        and page.count("data:image/png") == 7
+        and "2 novel classes at a time" in page
+    )

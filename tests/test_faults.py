@@ -48,7 +48,6 @@ def test_a_full_disk_is_explained_and_leaves_the_last_output_as_it_was(name, fil
         (stage.out / file).symlink_to("/dev/full")
         stage_main(name)(stage)
 
-    main.__code__ = main.__code__.replace(co_filename=f"{name}.py")
     with contextlib.chdir(project), pytest.raises(SystemExit, match=f"{name}: the disk is full"):
-        run(main)
+        run(name, main)
     assert contents(project / "data" / name) == contents(finished.data / name)

@@ -6,8 +6,9 @@ import zipfile
 import pytest
 
 import bowtie
+from tests.photos import write_files
 from tests.project import ROOT
-from tests.test_dvc import stages_run
+from tests.test_dvc import IDENTITY, stages_run
 
 
 def test_a_project_made_from_the_wheel_runs(tmp_path):
@@ -22,8 +23,20 @@ def test_a_project_made_from_the_wheel_runs(tmp_path):
     assert subprocess.check_output(["git", "status", "--porcelain"], cwd=project) == b""
     params = project / "params.yaml"
     params.write_text(params.read_text().replace("budget: demo", "budget: test"))
-    output = subprocess.check_output([sys.executable, "-m", "dvc", "repro", "prepare"], cwd=project, text=True)
-    assert stages_run(output) == {"check", "source", "prepare"}
+    output = subprocess.check_output(
+        [sys.executable, "-m", "dvc", "exp", "run", "prepare"],
+        cwd=project,
+        text=True,
+        stderr=subprocess.STDOUT,
+        env=os.environ | IDENTITY,
+    )
+    assert stages_run(output) == {"check", "source", "prepare"} and "WARNING" not in output
+
+    for name in ("LICENSE", "notebooks/look.ipynb", "my-photos/robin/a.JPG"):
+        write_files(project, {name: ""})
+    new = subprocess.check_output(["git", "ls-files", "--others", "--exclude-standard"], cwd=project, text=True)
+    assert new.split() == ["LICENSE", "notebooks/look.ipynb"]
+    assert (project / "dvc.yaml").read_text() == (ROOT / "dvc.yaml").read_text()
 
 
 def test_a_folder_in_use_is_left_alone(tmp_path):

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 import bowtie
-from pipeline_lib.errors import BowtieError
-from pipeline_lib.model import Model
-from pipeline_lib.storage import save_tensors
-from tests.test_commands import COLOURS, write_photos
+from pipeline_lib.core.errors import BowtieError
+from pipeline_lib.core.model import Model
+from pipeline_lib.core.storage import save_tensors
+from tests.photos import COLOURS, write_photos
 
 
 def unpack(name, folder):
@@ -51,6 +51,15 @@ def test_damage_is_noticed(format1, damage):
         Model.load(format1)
 
 
+def test_the_checksum_covers_shapes_and_types(tmp_path):
+    Model({"x": {}}, {"x/y": torch.ones(2, 3)}).save(tmp_path / "m")
+    whole = (tmp_path / "m").read_bytes()
+    for old, new in ((b"[2,3]", b"[3,2]"), (b"F32", b"I32")):
+        (tmp_path / "m").write_bytes(whole.replace(old, new))
+        with pytest.raises(BowtieError, match="is damaged"):
+            Model.load(tmp_path / "m")
+
+
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     save_tensors(tmp_path / "m", {"x": torch.zeros(1)}, {"format": 99})
     with pytest.raises(BowtieError, match=r"format 99.*upgrade Bowtie"):
@@ -63,7 +72,7 @@ def test_a_failed_write_keeps_the_old_file(format1, monkeypatch):
         raise OSError("No space left on device")
 
     before, model = format1.read_bytes(), Model.load(format1)
-    monkeypatch.setattr("pipeline_lib.storage.save_file", fill_the_disk)
+    monkeypatch.setattr("pipeline_lib.core.storage.save_file", fill_the_disk)
     with pytest.raises(OSError, match="No space"):
         model.save(format1)
     assert format1.read_bytes() == before and list(format1.parent.iterdir()) == [format1]

@@ -9,46 +9,49 @@ import pandas as pd
 import pytest
 
 import bowtie
-from bowtie.experiments import experiment_name, render_table
-from bowtie.papers import TABLES
+from pipeline_lib.core.params import Params
 from pipeline_lib.evaluation.details import merge_details, read_details
-from pipeline_lib.params import load_params
+from pipeline_lib.papers.tables import load_tables
+from pipeline_lib.selection.params import SELECT
 from tests.project import run_changed
+
+TABLES = load_tables()
+MORE_CANDIDATES = {f"budgets.test.{key}": 6 for key in ("hallucinate.views", "hallucinate.poses", "select.rounds")}
 
 
 @pytest.mark.parametrize("name", TABLES)
 def test_every_row_runs_as_it_says(name, finished, tmp_path):
     table, results, trained = TABLES[name], {}, set()
-    for experiment, row in {experiment_name(name, row): row for row in table.rows}.items():
-        smaller = {key: "16" if key.endswith("input_px") else value for key, value in row.overrides.items()}
-        data = run_changed(finished, tmp_path / experiment, smaller, table.stages)
+    for experiment, row in {table.experiment(row): row for row in table.rows}.items():
+        overrides = {key: 16 if key.endswith("input_px") else value for key, value in row.overrides.items()}
+        overrides |= MORE_CANDIDATES if name == "imaginary-1" else {}
+        data = run_changed(finished, tmp_path / experiment, overrides, table.stages)
         results[experiment] = merge_details(read_details(data / stage) for stage in table.stages)
         learners = ["select"] if name.startswith("imaginary") else ["student", "finetune"]
         weights = [path for stage in learners for path in sorted((data / stage).glob("*.safetensors"))]
         trained.add(hashlib.sha256(b"".join(map(Path.read_bytes, weights))).digest())
-        rules, picks = load_params(data.parent / "params.yaml").select, pd.read_parquet(data / "select/picks.parquet")
+        rules, picks = Params.load(data.parent / "params.yaml")[SELECT], pd.read_parquet(data / "select/picks.parquet")
         assert set(picks.branch) <= set(rules.branches)
         assert set(picks.groupby(["trial", "k", "way", "round"]).size()) == {1 + rules.balanced}
         shutil.rmtree(data)
-    # With three candidates a branch, two selection rules may well pick alike; tests/test_selection.py tells them apart.
-    assert len(trained) == len(results) or name == "imaginary-1"
-    other_shots = 3 * len(table.rows) if name == "imaginary-1" else 0
-    assert render_table(name, results).count("not run") == other_shots
+    assert len(trained) == len(results), "no two rows train alike"
+    other_shots = len(table.rows) * len(table.columns.keys() & {"2-shot", "10-shot", "20-shot"})
+    assert table.markdown(results).count("not run") == other_shots
 
 
 def test_the_shots_of_imaginary_3d(finished, tmp_path):
-    overrides = {"split.shots": "[1,2,5,10,20]", "budgets.{budget}.source.photos_per_species": "28"}
-    data = run_changed(finished, tmp_path, overrides, ["score_selection"])
-    names = {experiment_name("imaginary-1", row) for row in TABLES["imaginary-1"].rows}
-    assert "not run" not in render_table("imaginary-1", dict.fromkeys(names, read_details(data / "score_selection")))
+    overrides = {"split.shots": [1, 2, 5, 10, 20], "budgets.{budget}.source.photos_per_species": 28}
+    table, data = TABLES["imaginary-1"], run_changed(finished, tmp_path, overrides, ["score_selection"])
+    results = dict.fromkeys(map(table.experiment, table.rows), read_details(data / "score_selection"))
+    assert "not run" not in table.markdown(results)
 
 
 def test_a_convolutional_teacher_at_128_px_runs_to_a_model_that_imagines(finished, tmp_path):
     sizes = {
         "trunk.backbone": "test_resnet",
-        "trunk.input_px": "128",
+        "trunk.input_px": 128,
         "trunk.tuned_blocks": "all",
-        "prepare.low_px": "128",
+        "prepare.low_px": 128,
     }
     overrides = {f"budgets.test.{key}": value for key, value in sizes.items()}
     data = run_changed(finished, tmp_path, overrides, ["export"])
@@ -57,9 +60,10 @@ def test_a_convolutional_teacher_at_128_px_runs_to_a_model_that_imagines(finishe
 
 
 def test_without_a_generator_the_whole_graph_still_runs(finished, tmp_path):
-    run_changed(finished, tmp_path, {"bowtie.generator": "false"})
+    run_changed(finished, tmp_path, {"bowtie.generator": False})
     summary = json.loads((tmp_path / "metrics/summary.json").read_text())
     assert summary["fid_base"] is None and summary["top1_64px_k1"] is not None
+    assert not bowtie.info(tmp_path / "data/export/model.bowtie").can_imagine
 
 
 def test_unknown_tables_and_rows_are_named():

@@ -4,16 +4,16 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from pipeline_lib.core.pixels import dilate, fill, pixel_centres
 from pipeline_lib.geometry.cameras import Cameras, angles_to_rotations, mirror_rotations
 from pipeline_lib.geometry.raster import interpolate, rasterise
 from pipeline_lib.geometry.sphere import Sphere, reflect, symmetrise
-from pipeline_lib.pixels import dilate, fill, pixel_centres
 from pipeline_lib.reconstruction.hallucination import new_poses, new_views
+from pipeline_lib.reconstruction.meshes import MeshInputs, Reconstructor
 from pipeline_lib.reconstruction.network import MeshNetwork, Prediction
 from pipeline_lib.reconstruction.refinement import refine
 from pipeline_lib.reconstruction.segmenter import Segmenter
-from pipeline_lib.reconstruction.studio import Sitters, Studio
-from pipeline_lib.reconstruction.texture import paint, texture_recipes, unwrap
+from pipeline_lib.reconstruction.texture import sample_texture, texture_flow, unwrap
 
 
 @pytest.fixture
@@ -36,9 +36,11 @@ def test_renders_fill_their_box_with_the_object_and_not_its_background(network, 
     """A red disc on green: however the mesh is turned or posed, it is red on green."""
     disc = (pixel_centres(32).norm(dim=-1) < 0.6)[None, None]
     photo = (255 * torch.cat([disc, ~disc, disc & False], dim=1)).byte()
-    studio = Studio(network, Sitters(torch.randn(1, 17, 12), torch.ones(1, 2), photo, 255 * disc.byte()), 32)
+    reconstructor = Reconstructor(
+        network, MeshInputs(torch.randn(1, 17, 12), torch.ones(1, 2), photo, 255 * disc.byte()), 32
+    )
     rows, view = torch.tensor([0]), angles_to_rotations(torch.tensor([70.0]))
-    shot = studio.reconstruct(rows)
+    shot = reconstructor.reconstruct(rows)
     poses = replace(
         shot,
         vertices=shot.vertices * torch.tensor([1, 0.2, 2]),
@@ -46,16 +48,16 @@ def test_renders_fill_their_box_with_the_object_and_not_its_background(network, 
         textures=0 * shot.textures,
     )
 
-    for renders in (new_views(studio, shot, 3, (-30, 30), True, rng), new_poses(studio, shot, poses)):
+    for renders in (new_views(reconstructor, shot, 3, (-30, 30), True, rng), new_poses(reconstructor, shot, poses)):
         masks, red, green = renders.masks[:, 0], renders.images[:, 0], renders.images[:, 1]
         assert red[masks == 255].min() > 200 and green[masks == 0].min() > 200
         assert all(
             edge.flatten(1).any(1).all() for edge in (masks[:, :2], masks[:, -2:], masks[..., :2], masks[..., -2:])
         )
     own = shot.cameras.rotations
-    assert torch.allclose(new_views(studio, shot, 2, (0, 0), False, rng).rotations, torch.cat([own, own]))
+    assert torch.allclose(new_views(reconstructor, shot, 2, (0, 0), False, rng).rotations, torch.cat([own, own]))
     assert torch.allclose(
-        new_views(studio, shot, 2, (0, 0), True, rng).rotations, torch.cat([mirror_rotations(own), own])
+        new_views(reconstructor, shot, 2, (0, 0), True, rng).rotations, torch.cat([mirror_rotations(own), own])
     )
 
 
@@ -80,10 +82,10 @@ def test_the_far_side_mirrors_the_near_one_but_the_back_is_not_the_face(taken_de
     sphere, (x, y) = Sphere(3), pixel_centres(48).unbind(2)
     photo = ((9 * x).sin() * (7 * y).cos() / 2 + 0.5).expand(1, 3, -1, -1)
     near, far = (sphere.vertices @ angles_to_rotations(torch.tensor([taken_deg + turn])).mT for turn in (0, 180))
-    recipes, middle = texture_recipes(near, torch.ones(1, 2), photo, sphere), x.hypot(y) < 0.6
+    flow, middle = texture_flow(near, torch.ones(1, 2), photo, sphere), x.hypot(y) < 0.6
 
     def seen(points):
-        return paint(interpolate(recipes, points, sphere.faces, rasterise(points, sphere.faces, 48)), photo)[0, 0]
+        return sample_texture(interpolate(flow, points, sphere.faces, rasterise(points, sphere.faces, 48)), photo)[0, 0]
 
     assert torch.allclose(seen(near)[middle], photo[0, 0][middle], atol=0.1)
     assert torch.allclose(seen(far).flip(1)[middle], photo[0, 0][middle], atol=0.1) == mirrored

@@ -5,11 +5,11 @@ import pytest
 import torch
 import trimesh
 
+from pipeline_lib.core.pixels import pixel_centres
+from pipeline_lib.core.randomness import stream
 from pipeline_lib.geometry.raster import interpolate, rasterise
 from pipeline_lib.geometry.silhouette import silhouette
 from pipeline_lib.geometry.sphere import Sphere, reflect
-from pipeline_lib.pixels import pixel_centres
-from pipeline_lib.randomness import stream
 
 
 def slow_rasterise(points, faces, size):
@@ -100,3 +100,9 @@ def test_the_sphere_is_symmetric_and_its_laplacian_agrees_with_trimesh(rng):
     values = lumpy(sphere, rng)[0]
     averaging = trimesh.smoothing.laplacian_calculation(trimesh.creation.icosphere(2)).toarray()
     assert np.allclose(sphere.laplacian(values), values.numpy() - averaging @ values.numpy())
+
+
+def test_a_mesh_too_crumpled_to_draw_is_an_error(rng):
+    sphere = Sphere(3)
+    with pytest.raises(RuntimeError, match="too crumpled"):
+        silhouette(torch.rand(1, len(sphere.vertices), 3) * 2 - 1, sphere, 16)

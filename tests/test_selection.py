@@ -2,10 +2,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from pipeline_lib.params import SelectSize
+from pipeline_lib.core.compute import Compute
 from pipeline_lib.selection.clusters import cluster_poses
+from pipeline_lib.selection.params import SELECT, SelectSize
 from pipeline_lib.selection.self_paced import SelfPacedLearning
-from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Trainer
 
 # Per class, from the most convincing candidate to the least.
@@ -13,15 +13,15 @@ BRANCHES = ["view", "view", "view", "pose", "pose", "pose"]
 CLUSTERS = [0, 0, 1, 2, 2, 3]
 
 
-def learn(params, folder, rounds, ranker=None, **rules):
+def learn(params, folder, rounds, ranker=None, seed=0, **rules):
     strengths = torch.linspace(1, 0.2, 6)[:, None]
     candidates = torch.cat([strengths * torch.eye(2)[way] for way in range(2)])
     rows = [(way, rank, BRANCHES[rank], 4 * way + CLUSTERS[rank]) for way in range(2) for rank in range(6)]
     table = pd.DataFrame(rows, columns=["way", "merit_rank", "branch", "cluster"])
     size = SelectSize(rounds=rounds, round_steps=10, batch_size=16, learning_rate=0.1)
-    shots, rules = torch.eye(2)[:, None], params.select.model_copy(update=rules)
+    shots, rules = torch.eye(2)[:, None], params[SELECT].model_copy(update=rules)
     task = SelfPacedLearning(shots, 2 * shots, candidates, table, rules, size, ranker)
-    Trainer(Compute.pick("float32"), 0, folder).fit(task, "select", task.steps, size.learning_rate)
+    Trainer(Compute.pick("float32"), seed, folder).fit(task, "select", task.steps, size.learning_rate)
     return task
 
 
@@ -44,7 +44,11 @@ def test_clusters_return_only_when_all_are_spent_and_candidates_never(params, tm
 
 
 def test_one_branch_at_random(params, tmp_path, rng):
-    assert sorted(order(learn(params, tmp_path, 3, branches=("pose",), self_paced=False))) == [3, 4, 5]
+    rules = {"branches": ("pose",), "discard_clusters": False}
+    firsts = [
+        order(learn(params, tmp_path / str(seed), 1, seed=seed, self_paced=False, **rules))[0] for seed in range(12)
+    ]
+    assert set(firsts) == {3, 4, 5} and order(learn(params, tmp_path, 1, **rules)) == [3]
 
 
 def test_the_baseline_differs_by_the_picks_alone(params, tmp_path, rng):

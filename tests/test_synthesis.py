@@ -4,16 +4,17 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from pipeline_lib.core.pixels import pixel_centres
+from pipeline_lib.core.randomness import seeded, stream
 from pipeline_lib.geometry.cameras import angles_to_rotations
 from pipeline_lib.geometry.views import Views, random_rotations
-from pipeline_lib.pixels import pixel_centres
-from pipeline_lib.randomness import seeded, stream
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.reconstruction.renders import Renders
+from pipeline_lib.synthesis.batches import TrainingSet
 from pipeline_lib.synthesis.bowtie import NOISE_WIDTH, Bowtie
 from pipeline_lib.synthesis.discriminator import Discriminator
 from pipeline_lib.synthesis.generator import Upsampler, rotate_volume
-from pipeline_lib.synthesis.pool import Pool
+from pipeline_lib.synthesis.params import BOWTIE_SIZE, METHOD
 from pipeline_lib.synthesis.spectral import Spectral
 from pipeline_lib.synthesis.training import BowtieTraining, Objective
 from pipeline_lib.training.loop import Step
@@ -21,25 +22,25 @@ from pipeline_lib.training.loop import Step
 CPU = torch.device("cpu")
 
 
-def make_pool(counts, cameras=True):
-    rng = stream("pool")
+def make_training_set(counts, cameras=True):
+    rng = stream("data")
     labels = torch.arange(len(counts)).repeat_interleave(torch.tensor(counts))
     rows, features = 100 - torch.arange(len(labels)), F.normalize(torch.randn(len(labels), 8, generator=rng))
     images = torch.randint(256, (101, 3, 32, 32), dtype=torch.uint8, generator=rng)
     views = Views(random_rotations(len(rows), rng), torch.full((len(rows),), cameras))
     renders = Renders(images[rows], images[rows, :1], views.rotations, rows, rows) if cameras else Renders.none(32)
-    return Pool(rows, labels, images, images[:, :1], views, features, features.roll(1, 1), renders)
+    return TrainingSet(rows, labels, images, images[:, :1], views, features, features.roll(1, 1), renders)
 
 
-def make_task(params, pool, lambda_id=10, lambda_cat=1, **changes):
-    recipe = params.bowtie.model_copy(update=changes)
+def make_task(params, data, lambda_id=10, lambda_cat=1, **changes):
+    recipe = params[METHOD].model_copy(update=changes)
     with seeded(0):
         bowtie = Bowtie(feature_width=8, width=8, image_px=32, condition=recipe.condition)
         for head in (bowtie.head, bowtie.control):
             head.layers[-1].reset_parameters()
         critic, student = Discriminator("test_resnet", 8, 32, 8, NOISE_WIDTH), Encoder("test_vit", 32, 1, 8)
     objective = Objective(lambda_id, lambda_cat, recipe)
-    return BowtieTraining(bowtie, critic, student.requires_grad_(False).forward, pool, objective, params.sizes.bowtie)
+    return BowtieTraining(bowtie, critic, student.requires_grad_(False).forward, data, objective, params[BOWTIE_SIZE])
 
 
 def losses_of(task):
@@ -48,7 +49,7 @@ def losses_of(task):
 
 @pytest.mark.parametrize("cameras", [True, False])
 def test_which_networks_each_loss_reaches(params, cameras):
-    task = make_task(params, make_pool([3, 3, 3], cameras))
+    task = make_task(params, make_training_set([3, 3, 3], cameras))
     networks = {
         "generator": task.generator,
         "average": task.bowtie.generator,
@@ -77,54 +78,105 @@ def test_which_networks_each_loss_reaches(params, cameras):
     assert all(name.endswith("bias") for name in untrained), "a hinge's biases cancel between real and fake"
 
 
+def test_a_step_agrees_with_the_equations(params, monkeypatch):
+    monkeypatch.setattr("pipeline_lib.synthesis.training.diff_augment", lambda images, rng: images)
+    task, rng = make_task(params, make_training_set([3, 3, 3]), lambda_id=1).eval(), stream(0)
+    found = {name: loss.item() for name, loss in losses_of(task).items()}
+    episode = task.data.episode(5, rng)
+    batch, head, critic = task.data.batch(episode, 4, 2, Step(0, rng, CPU)), task.bowtie.head, task.discriminator
+    told, noise = head(batch.features), task.bowtie.draw_noise(6, rng)
+    fakes = task.generator(torch.cat([told * 8**0.5, noise], 1), batch.rotations)
+    real, fake = (critic(x, critic.backbone(x), told) for x in (batch.images, fakes))
+
+    def error(ours, theirs):
+        return (ours - theirs).square().mean()
+
+    def cross_entropy(queries, prototypes, labels):
+        return -(-8 * torch.cdist(queries, prototypes).square()).log_softmax(1)[range(len(labels)), labels].mean()
+
+    support = task.data.features[episode.support[:, :2]]
+    layers = zip([fakes, *critic.backbone(fakes)], [batch.images, *critic.backbone(batch.images)], strict=True)
+    errors = [(0.2 + F.adaptive_avg_pool2d(batch.masks, x.shape[-1])) * (x - y).square() / y.var() for x, y in layers]
+    control, noise_error = task.bowtie.control, error(fake.noise, noise) / 4
+    expected = {
+        "gan_discriminator": sum(
+            (1 - x[:4]).relu().mean() + (1 + y).relu().mean() for x, y in zip(real.logits, fake.logits, strict=True)
+        ),
+        "gan_generator": -sum(x.mean() for x in fake.logits),
+        "identity_encoder": error(real.features, told * 8**0.5) + noise_error + error(real.rotations, batch.rotations),
+        "identity_generator": error(fake.features, told * 8**0.5)
+        + noise_error
+        + error(fake.rotations, batch.rotations),
+        "reconstruction": 5 * sum(x.mean() for x in errors),
+        "categorical": 2
+        / 6
+        * cross_entropy(head(task.student(fakes[:2])), F.normalize(head(support).sum(1)), batch.labels[:2]),
+        "control": cross_entropy(
+            control(task.data.query_features[episode.queries]), F.normalize(control(support).sum(1)), [0, 1, 2]
+        ),
+    }
+    assert found.pop("recognition") > 0
+    assert found == pytest.approx({name: value.item() for name, value in expected.items()}, rel=1e-3)
+
+
+def test_the_kept_generator_is_an_ema(params):
+    task = make_task(params, make_training_set([3, 3, 3]))
+    with torch.no_grad():
+        task.generator.to_rgb.bias.fill_(1), task.bowtie.generator.to_rgb.bias.zero_()
+        task.after_step(Step(60, stream(0), CPU))
+    assert task.bowtie.generator.to_rgb.bias.tolist() == [0.25] * 3
+
+
 def test_the_lambdas_scale_their_losses_alone(params):
-    pool = make_pool([3, 3, 3])
-    plain, scaled = losses_of(make_task(params, pool, 1, 1)), losses_of(make_task(params, pool, 10, 5))
+    data = make_training_set([3, 3, 3])
+    plain, scaled = losses_of(make_task(params, data, 1, 1)), losses_of(make_task(params, data, 10, 5))
     factors = {"identity_encoder": 10, "identity_generator": 10, "categorical": 5}
     for name, loss in plain.items():
         assert scaled[name].item() == pytest.approx(factors.get(name, 1) * loss.item(), rel=1e-4)
 
 
 def test_both_feedback_connections_and_the_picks(params):
-    pool = make_pool([1, 1, 1])
-    before = losses_of(make_task(params, pool))
+    data = make_training_set([1, 1, 1])
+    before = losses_of(make_task(params, data))
 
     def changed_by(task):
         return {name for name, loss in losses_of(task).items() if loss != before[name]}
 
-    other_head, other_generator = make_task(params, pool), make_task(params, pool)
+    other_head, other_generator = make_task(params, data), make_task(params, data)
     other_head.bowtie.head.layers[-1].reset_parameters()
     other_generator.generator.to_rgb.reset_parameters()
     assert "reconstruction" in changed_by(other_head), "the head conditions the generator"
     assert changed_by(other_generator) & {"recognition", "control"} == {"recognition"}, "fakes join the support"
-    assert changed_by(make_task(params, replace(pool, support_renders=[torch.randn(3, 2, 8)]))) == {"recognition"}
+    assert changed_by(make_task(params, replace(data, support_renders={"view": torch.randn(3, 2, 8)}))) == {
+        "recognition"
+    }
 
 
 def test_each_switch_cuts_its_own_connection(params):
-    pool = make_pool([3, 3, 3])
+    data = make_training_set([3, 3, 3])
 
     def generator_trains_head(**changes):
-        task = make_task(params, pool, **changes)
+        task = make_task(params, data, **changes)
         losses_of(task)["gan_generator"].backward()
         return task.bowtie.head.layers[-1].weight.grad is not None
 
     def depends_on(change, loss, **changes):
-        task = make_task(params, pool, **changes)
+        task = make_task(params, data, **changes)
         change(task)
-        return losses_of(task)[loss] != losses_of(make_task(params, pool, **changes))[loss]
+        return losses_of(task)[loss] != losses_of(make_task(params, data, **changes))[loss]
 
     def new_head(task):
         task.bowtie.head.layers[-1].reset_parameters()
 
     def new_features(task):
-        task.pool = replace(pool, features=-pool.features)
+        task.data = replace(data, features=-data.features)
 
     assert generator_trains_head(shared_head=True) and not generator_trains_head()
     assert not depends_on(new_head, "gan_generator", condition="student")
     assert depends_on(new_features, "gan_generator", condition="student")
     assert not depends_on(new_features, "gan_generator", condition="noise")
     assert not depends_on(lambda task: task.generator.to_rgb.reset_parameters(), "recognition", synthetic_weight=0)
-    assert losses_of(make_task(params, pool.restricted(cameras=False, renders=False)))["reconstruction"] == 0
+    assert losses_of(make_task(params, data.restricted(cameras=False, renders=False)))["reconstruction"] == 0
 
 
 def test_style_mixing_takes_the_volume_from_one_photo_and_the_2d_layers_from_the_other(rng):
@@ -137,22 +189,22 @@ def test_style_mixing_takes_the_volume_from_one_photo_and_the_2d_layers_from_the
 
 
 def test_a_query_is_in_the_support_only_when_it_is_the_only_photo(rng):
-    pool = make_pool([1, 2, 9])
+    data = make_training_set([1, 2, 9])
     for _ in range(20):
-        episode = pool.episode(5, rng)
+        episode = data.episode(5, rng)
         support = [row[row >= 0] for row in episode.support]
-        assert [pool.labels[row].tolist() for row in support] == [[0], [1], [2] * 5]
+        assert [data.labels[row].tolist() for row in support] == [[0], [1], [2] * 5]
         assert [query in row for query, row in zip(episode.queries, support, strict=True)] == [True, False, False]
 
 
 def test_a_batch_pairs_each_picture_with_its_own_features(rng):
-    pool = make_pool([2, 2, 2])
-    batch = pool.batch(pool.episode(5, rng), 3, 8, Step(0, rng, CPU))
-    sources = (batch.features @ pool.features.T).argmax(1)
-    assert torch.allclose(batch.images.mean((1, 2, 3)), pool.images[pool.rows[sources]].float().mean((1, 2, 3)) / 255)
-    flipped = (255 * batch.images).round().ne(pool.images[pool.rows[sources]]).flatten(1).any(1)
+    data = make_training_set([2, 2, 2])
+    batch = data.batch(data.episode(5, rng), 3, 8, Step(0, rng, CPU))
+    sources = (batch.features @ data.features.T).argmax(1)
+    assert torch.allclose(batch.images.mean((1, 2, 3)), data.images[data.rows[sources]].float().mean((1, 2, 3)) / 255)
+    flipped = (255 * batch.images).round().ne(data.images[data.rows[sources]]).flatten(1).any(1)
     assert 0 < flipped.sum() < 11
-    assert torch.equal(batch.rotations[:, 2, 0], pool.views.rotations[sources, 2, 0] * (1 - 2 * flipped))
+    assert torch.equal(batch.rotations[:, 2, 0], data.views.rotations[sources, 2, 0] * (1 - 2 * flipped))
 
 
 def test_merged_upsampling_equals_its_two_steps(rng):

@@ -3,9 +3,9 @@ import pytest
 import torch
 from torch import nn
 
-from pipeline_lib.errors import BowtieError
-from pipeline_lib.randomness import seeded
-from pipeline_lib.training.compute import Compute
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.errors import BowtieError
+from pipeline_lib.core.randomness import seeded
 from pipeline_lib.training.loop import Task, Trainer
 
 

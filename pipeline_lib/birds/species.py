@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline_lib.randomness import derive_seed
+from pipeline_lib.core.randomness import derive_seed
 
 SPECIES_PER_GENUS = 10
 
@@ -48,12 +48,12 @@ class Species:
             dict(zip(_PATCHES, palette, strict=True)) | {"beak": _colour(genus_rng, 0.7, 0.5, hue=0.1)},
         )
         rng = np.random.default_rng(derive_seed(seed, "species", class_id))
-        species = genus.vary(rng, 0.2)
+        species = genus.relative(rng, 0.2)
         for patch in rng.choice(_PATCHES, 2, replace=False):
             species.colours[patch] = _colour(rng, rng.uniform(0.3, 0.9), rng.uniform(0.25, 0.95))
         return species
 
-    def vary(self, rng: np.random.Generator, amount: float) -> "Species":
+    def relative(self, rng: np.random.Generator, amount: float) -> "Species":
         """A relative, whose traits differ by about `amount` of their range."""
         traits = {
             name: float(np.clip(self.traits[name] + amount * (high - low) * rng.normal(), low, high))

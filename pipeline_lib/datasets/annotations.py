@@ -1,101 +1,115 @@
-"""The optional boxes.csv and keypoints.csv of a folder per class, as people and spreadsheets save them."""
+"""What annotation files say of photos, whatever their format, and whether it can be pixels at all."""
 
-import csv
-import io
-import re
-import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
-from pipeline_lib.datasets.images import Box
-from pipeline_lib.errors import BowtieError
+import numpy as np
 
-_SEPARATORS = ",;\t|"
-_VISIBLE = dict.fromkeys(["", "1", "1.0", "true", "yes"], True) | dict.fromkeys(["0", "0.0", "false", "no"], False)
+from pipeline_lib.core.boxes import Box
+from pipeline_lib.core.errors import BowtieError
+from pipeline_lib.datasets.files import Listing
+from pipeline_lib.datasets.images import photo_size
+from pipeline_lib.datasets.references import PhotoIndex
 
-Row = dict[str, str]
+Point = tuple[float, float]
+
+_SAME_BOX_IOU = 0.9
+
+
+@dataclass(frozen=True)
+class Mark:
+    """One object in a photo."""
+
+    box: Box
+    label: str = ""
+    keypoints: dict[str, Point] = field(default_factory=dict)
 
 
 class Annotations:
-    """Boxes and keypoints by photo id. Faulty rows are collected in `problems`."""
+    """Everything by photo. Faults are collected in `problems`."""
 
-    def __init__(self, photo_ids: Iterable[str]) -> None:
-        self.boxes: dict[str, Box] = {}
-        self.keypoints: dict[str, dict[str, tuple[float, float]]] = defaultdict(dict)
+    def __init__(self, listing: Listing) -> None:
+        self.root, self.listing = listing.root, listing
+        self.index = PhotoIndex([*listing.photos, *listing.unusable])
+        self.marks: dict[Path, list[Mark]] = defaultdict(list)
+        self.points: dict[Path, list[tuple[str, Point]]] = defaultdict(list)
+        self.labels: dict[Path, str] = {}
         self.problems: list[str] = []
-        self._ids: dict[str, list[str]] = defaultdict(list)
-        for photo_id in photo_ids:
-            self._ids[photo_id.casefold()].append(photo_id)
+        self.size: Callable[[Path], tuple[int, int] | None] = cache(self._size)
 
-    def read_boxes(self, path: Path) -> None:
-        def add(row: Row, number: Callable[[str], float]) -> None:
-            x, y, width, height = map(number, ("x", "y", "width", "height"))
-            if max(x, y, width, height) <= 1:
-                raise ValueError("the box looks like fractions of the photo; give pixels")
-            box = Box(x, y, x + width, y + height)
-            if self.boxes.setdefault(self._photo_id(row["path"]), box) != box:
-                raise ValueError(f"{row['path']} already has another box; remove one")
+    def _size(self, photo: Path) -> tuple[int, int] | None:
+        try:
+            return photo_size(self.root / photo)
+        except BowtieError:  # it is reported when it is decoded
+            return None
 
-        self._read(path, ("path", "x", "y", "width", "height"), add)
+    def require_size(self, photo: Path, stated: tuple[float, float]) -> None:
+        if all(stated) and (size := self.size(photo)) and size != stated:
+            cause = "before its rotation tag was applied" if size == stated[::-1] else "at another size"
+            raise ValueError(
+                f"{photo} is {size[0]} x {size[1]} px, but was annotated {cause} ({stated[0]:g} x {stated[1]:g}); "
+                "use the photo that was annotated, or annotate it as it is displayed"
+            )
 
-    def read_keypoints(self, path: Path) -> None:
-        def add(row: Row, number: Callable[[str], float]) -> None:
-            points = self.keypoints[self._photo_id(row["path"])]
-            name, visible = " ".join(row["name"].casefold().replace("_", " ").split()), row.get("visible", "")
-            if visible.casefold() not in _VISIBLE:
-                raise ValueError(f"visible is {visible!r}; write 1 or 0")
-            if not name:
-                raise ValueError("the point has no name; give it one")
-            if _VISIBLE[visible.casefold()] and (row["x"] or row["y"]):
-                point = number("x"), number("y")
-                if points.setdefault(name, point) != point:
-                    raise ValueError(f"{row['path']} already has another {name!r}; remove one")
+    def add_marks(self, file: Path, marks: list[tuple[Path, Mark]], by_size: bool = False) -> None:
+        """One file's boxes. `by_size` is for x, y, width and height, which tools mean in different ways."""
+        known = [(*mark.box, *size) for photo, mark in marks if (size := self.size(photo))]
+        if known and (cause := _misread_boxes(np.array(known), by_size)):
+            self.problems.append(f"{self.root / file}: {cause}")
+            return
+        for photo, mark in marks:
+            self.add_mark(file, photo, mark)
 
-        self._read(path, ("path", "name", "x", "y"), add)
+    def add_mark(self, file: Path, photo: Path, mark: Mark) -> None:
+        """A box that two files or two rows give is one object."""
+        twins = [other for other in self.marks[photo] if other.box.iou(mark.box) > _SAME_BOX_IOU]
+        if not twins:
+            self.marks[photo].append(mark)
+        elif mark.label and twins[0].label not in ("", mark.label):
+            self.problems.append(f"{self.root / file}: one box of {photo} has two labels; remove one")
 
-    def _photo_id(self, written: str) -> str:
-        name = unicodedata.normalize("NFC", written).replace("\\", "/").removeprefix("./")
-        matches = self._ids.get(name.casefold(), [])
-        if name not in matches and len(matches) != 1:
-            raise ValueError(f"no single photo is called {written!r}; write its path as class/file")
-        return name if name in matches else matches[0]
-
-    def _read(self, path: Path, columns: Sequence[str], add: Callable[[Row, Callable[[str], float]], None]) -> None:
-        separator, header, lines = _read_csv(path, columns)
-        for line, cells in lines:
-            row = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
-            try:
-                if any(cells[len(header) :]):
-                    raise ValueError("more cells than the header has; put quotes round a cell that holds a separator")
-                add(row, lambda column: _number(row[column], column, separator))  # noqa: B023 (called at once)
-            except ValueError as error:
-                self.problems.append(f"{path}, line {line}: {error}")
+    def add_points(self, file: Path, points: list[tuple[Path, str, Point]]) -> None:
+        known = np.array([(*point, *size) for photo, _, point in points if (size := self.size(photo))])
+        if len(known) and (unit := _other_unit(known[:, :2], known[:, 2:])):
+            self.problems.append(f"{self.root / file}: the points look like {unit} of the photo; give pixels")
+            return
+        for photo, name, point in points:
+            self.points[photo].append((name, point))
 
 
-def _read_csv(path: Path, columns: Sequence[str]) -> tuple[str, list[str], list[tuple[int, list[str]]]]:
-    """The separator, the header, and the numbered rows below it. The header is the row that names every column."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-        for separator in _SEPARATORS:
-            reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
-            rows = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
-            for _, cells in rows:
-                header = [cell.casefold() for cell in cells]
-                if all(header.count(column) == 1 for column in columns):
-                    return separator, header, [(line, row) for line, row in rows if any(row) and row != cells]
-    except (OSError, UnicodeError, csv.Error) as error:
-        raise BowtieError(f'Cannot read {path} ({error}); save it as "CSV UTF-8"') from error
-    raise BowtieError(f"{path} has no header; add a row that names each of these columns once: {', '.join(columns)}")
+def _other_unit(values: np.ndarray, sizes: np.ndarray, least_side_px: int = 125) -> str | None:
+    if values.max() <= 1.5:
+        return "fractions"
+    return "per cent" if values.max() <= 101 and np.median(sizes.max(1)) >= least_side_px else None
 
 
-def _number(text: str, column: str, separator: str) -> float:
-    """A decimal comma is accepted. Where a mark could as well separate thousands, nothing is guessed."""
-    marks = ".," if separator == ";" else ","
-    if re.fullmatch(rf"[+-]?[1-9]\d{{0,2}}[{marks}]\d{{3}}", text):
-        raise ValueError(
-            f"{column} is {text!r}, which may or may not be thousands; write it with fewer decimals or none"
+def _misread_boxes(rows: np.ndarray, by_size: bool) -> str | None:
+    """Why the boxes, each with its photo's size [N, 6], cannot be what their file calls them. None if they can."""
+    starts, ends, sizes = np.split(rows, 3, axis=1)
+    sides = ends - starts
+    if unit := _other_unit(ends, sizes) or (by_size and _other_unit(np.hstack([starts, sides]), sizes, 300)):
+        return f"the boxes look like {unit} of the photo; give pixels"
+    if not by_size:
+        return None
+
+    def outside(low: np.ndarray, high: np.ndarray) -> float:
+        return float(((low < -0.02 * sizes) | (high > 1.02 * sizes) | (high <= low)).any(1).mean())
+
+    def off_centre(centres: np.ndarray) -> float:
+        """In standard errors, along the axis where it is least."""
+        offsets = centres / sizes - 0.5
+        return float((offsets.mean(0) / (offsets.std(0) + 0.02)).min() * len(rows) ** 0.5)
+
+    as_given, as_centres = outside(starts, ends), outside(starts - sides / 2, starts + sides / 2)
+    is_shifted = off_centre(starts + sides / 2) > 4 + abs(off_centre(starts)) and abs(off_centre(starts)) < 3
+    if as_centres <= 0.1 and (as_given > as_centres + 0.1 or is_shifted):
+        return (
+            "x and y look like the boxes' centres, not their top left corners; "
+            "give corners (xmin, ymin, xmax, ymax) or, in a table, name the columns x_center and y_center"
         )
-    if not re.fullmatch(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d{1,2})?", text):
-        raise ValueError(f"{column} is {text!r}; write a plain number of pixels")
-    return float(text.replace(",", "."))
+    if outside(starts, sides) <= 0.05 and as_given > 0.3:
+        return "width and height look like the far corner; give sizes or, in a table, name the columns xmax and ymax"
+    return None

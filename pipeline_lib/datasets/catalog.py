@@ -3,11 +3,13 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pipeline_lib.datasets.images import Box
+from pipeline_lib.core.boxes import Box
 
 
 @dataclass(frozen=True)
-class Photo:
+class Example:
+    """One object in one photo."""
+
     id: str
     path: Path
     """From the data set's root, as is `mask`."""
@@ -21,7 +23,7 @@ class Photo:
 @dataclass(frozen=True)
 class Catalog:
     root: Path
-    photos: list[Photo]
+    examples: list[Example]
     class_names: dict[int, str]
     keypoint_names: list[str]
     upright: bool

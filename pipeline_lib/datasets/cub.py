@@ -6,9 +6,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from pipeline_lib.datasets.catalog import Catalog, Photo
-from pipeline_lib.datasets.images import Box
-from pipeline_lib.errors import BowtieError
+from pipeline_lib.core.boxes import Box
+from pipeline_lib.core.errors import BowtieError
+from pipeline_lib.datasets.catalog import Catalog, Example
 
 Row = TypeVar("Row")
 
@@ -40,7 +40,7 @@ def read_cub(root: Path) -> Catalog:
         else:
             mask = masks / path.with_suffix(".png") if masks else None
             image = home.relative_to(root) / "images" / path
-            photos.append(Photo(photo_id, image, labels[photo_id], boxes[photo_id], mask, keypoints[photo_id]))
+            photos.append(Example(photo_id, image, labels[photo_id], boxes[photo_id], mask, keypoints[photo_id]))
     in_use = {photo.class_id: names[str(photo.class_id)] for photo in photos}
     return Catalog(root, photos, in_use, keypoint_names, upright=False, problems=problems)
 

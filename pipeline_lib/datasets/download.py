@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from pipeline_lib.errors import BowtieError
-from pipeline_lib.storage import atomic
+from pipeline_lib.core.errors import BowtieError
+from pipeline_lib.core.storage import atomic
 
 
 class Archive(NamedTuple):
@@ -40,7 +40,16 @@ def unpack(archive: Archive, downloads: Path, destination: Path) -> None:
     if not path.exists() or _sha256(path) != archive.sha256:
         _download(archive, path)
     with tarfile.open(path) as tar:
-        tar.extractall(destination, filter="data")
+        # Python has no `filter=` before 3.11.4. The checksum has passed, and only plain files are written all the same.
+        for member in tar:
+            target = (destination / member.name).resolve()
+            if (
+                member.isfile()
+                and target.is_relative_to(destination.resolve())
+                and (content := tar.extractfile(member))
+            ):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(content.read())
 
 
 def _sha256(path: Path) -> str:

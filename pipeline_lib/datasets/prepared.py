@@ -1,14 +1,15 @@
 """The cropped and split data set. Every later array of photos has the same rows."""
 
 import json
-import re
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline_lib.storage import load_tensors, open_array
+from pipeline_lib.core.storage import load_tensors, open_array
+from pipeline_lib.datasets.sides import mirror_partners
 
 
 class Prepared:
@@ -39,12 +40,12 @@ class Prepared:
             self.true_rotations = torch.tensor(rotations).reshape(-1, 3, 3)
 
         self.base_train = self._rows("not novel and not test")
-        # Recognisers learn from `fit_classes`, and are chosen on classes that they have never seen.
-        self.fit_classes = self._rows("not novel and not test and not validation_class")
-        self.held_classes = self._rows("not test and validation_class")
-        # Networks that serve all classes alike learn from `fit_photos`, and are chosen on other photos.
-        self.fit_photos = self._rows("not novel and not test and not validation_photo")
-        self.held_photos = self._rows("validation_photo")
+        # Few-shot recognisers learn from `meta_train`, and are chosen on classes that they have never seen.
+        self.meta_train = self._rows("not novel and not test and not validation_class")
+        self.meta_val = self._rows("not test and validation_class")
+        # Networks that serve all classes alike are chosen on other photos of the same classes.
+        self.supervised_train = self._rows("not novel and not test and not validation_photo")
+        self.supervised_val = self._rows("validation_photo")
         # For scoring only. A trial reaches novel photos through `shots` and in no other way.
         self.base_test = self._rows("not novel and test")
         self.novel_train = self._rows("novel and not test")
@@ -63,29 +64,45 @@ class Prepared:
         return [(trial, k) for trial in self.trained_trials for k in self.shot_counts]
 
     @property
+    def all_shots(self) -> Tensor:
+        """Every photo that is a shot in some trial, in order."""
+        return self._shots.unique()
+
+    @property
     def trained_shots(self) -> Tensor:
         """Every photo that is a shot in one of those runs, in order."""
         return self._shots[self.trained_trials].unique()
 
     @property
-    def rehearsal_shots(self) -> Tensor:
+    def meta_val_shots(self) -> Tensor:
         """The first few training photos of each validation class, which stand in for shots."""
-        return self.first_of_each_class(self.held_classes, 10 + max(self.shot_counts))
+        return self.first_of_each_class(self.meta_val, 10 + max(self.shot_counts))
 
     def first_of_each_class(self, rows: Tensor, count: int) -> Tensor:
         return torch.tensor(self.photos.iloc[rows.numpy()].groupby("label").head(count).index.to_numpy())
 
+    def protocol(self, seed: int, pretrained: bool) -> dict[str, Any]:
+        """What stands beside every result."""
+        novel = self.classes.novel
+        return {
+            "dataset": self.dataset,
+            "seed": seed,
+            "novel_class_ids": ", ".join(map(str, self.classes.class_id[novel])),
+            "split": "by species" if self.dataset == "nabirds" else "by class",
+            "novel_ways": int(novel.sum()),
+            "base_ways": int((~novel).sum()),
+            "shots": self.shot_counts,
+            "novel_test_photos": len(self.novel_test),
+            "base_test_photos": len(self.base_test),
+            "full_resolution_px": self.high.shape[-1],
+            "low_resolution_px": self.low.shape[-1],
+            "initial_weights": "pretrained" if pretrained else "random",
+        }
+
     def keypoint_symmetry(self) -> tuple[Tensor, Tensor]:
         """Each point's mirror partner, and its side (1 left, -1 right, else 0), from the points' names."""
-        words = [re.findall(r"[^\W_]+", name.lower()) for name in self.keypoint_names]
-        other_side = {"left": "right", "right": "left"}
-        mirror, sides = [], []
-        for index, name in enumerate(words):
-            partner = [other_side.get(word, word) for word in name]
-            paired = partner != name and partner in words
-            mirror.append(words.index(partner) if paired else index)
-            sides.append(paired * (1.0 if "left" in name else -1.0))
-        return torch.tensor(mirror), torch.tensor(sides)
+        partners, sides = mirror_partners(self.keypoint_names)
+        return torch.tensor(partners), torch.tensor(sides)
 
 
 def run_name(trial: int, k: int) -> str:

@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from pipeline_lib.errors import BowtieError
+from pipeline_lib.core.errors import BowtieError
 
 
 def holds_data(root: Path) -> bool:
@@ -34,6 +34,6 @@ def check_root(root: Path, dataset: str) -> None:
     # Git prints nothing for a folder outside this repository.
     unignored = ["git", "ls-files", "--others", "--exclude-standard", "--", str(root)]
     if subprocess.run(unignored, capture_output=True, check=False).stdout:
-        problems.append(f"{root}: `dvc exp run` would commit these photos to git; add the folder to .gitignore")
+        problems.append(f"{root}: `dvc exp run` would commit these files to git; add the folder to .gitignore")
     if problems:
         raise BowtieError("data_root cannot be used as it is:", problems)

@@ -3,17 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 import torch
 from scipy.special import stdtrit
 from torch import Tensor
 
+from pipeline_lib.core.labels import accuracy, dense, ranks
 from pipeline_lib.datasets.prepared import Prepared
-from pipeline_lib.recognition.prototypes import accuracy, dense, prototypes
-from pipeline_lib.recognition.support import group
+from pipeline_lib.fewshot.learner import classify
+from pipeline_lib.fewshot.support import stack
 
 GAINS = {
     "gain_over_frozen": ("top1", "frozen_top1"),
@@ -29,52 +29,58 @@ GAINS = {
 }
 
 
-class Scoreboard:
+class _Run(NamedTuple):
+    name: str
+    trial: int
+    k: int
+    ranks: Tensor
+    predicted: Tensor
+
+
+class TrialScores:
     """How each measure ranked each novel test photo's true class, in each trial and for each k."""
 
     def __init__(self, data: Prepared) -> None:
         self.data, self.labels = data, dense(data.labels[data.novel_test])
         self.ways = int(data.classes.novel.sum())
-        self._runs: list[tuple[str, int, int]] = []
-        self._ranks: list[Tensor] = []
-        self._scored_best: list[np.ndarray] = []
+        self._runs: list[_Run] = []
 
     def add(self, name: str, trial: int, k: int, scores: Tensor) -> None:
         """`scores` [novel test photos, novel classes]. The {} in `name` becomes top1, top5 and way5."""
-        self._runs.append((name, trial, k))
-        self._ranks.append(ranks(scores, self.labels))
-        self._scored_best.append(scores.numpy().argmax(1))
+        self._runs.append(_Run(name, trial, k, ranks(scores, self.labels), scores.argmax(1)))
 
     def add_features(self, name: str, features: Tensor) -> None:
         """Score prototypes on the unit features [N, D] of all photos, in every trial."""
-        queries = features[self.data.novel_test]
-        for trial in self.data.trials:
-            for k in self.data.shot_counts:
-                self.add(name, trial, k, _against_prototypes(queries, features[self.data.shots(trial, k)]))
+        for k in self.data.shot_counts:
+            shots = torch.stack([self.data.shots(trial, k) for trial in self.data.trials])
+            for trial, scores in enumerate(classify(features[self.data.novel_test], features[shots])):
+                self.add(name, trial, k, scores)
 
     def table(self) -> pd.DataFrame:
         """A row per trial and k, and a column per measure. Empty where a measure needs training and there was none."""
-        found = torch.stack(self._ranks)
+        found = torch.stack([run.ranks for run in self._runs])
         hits = {"top1": found <= 1, "top5": found <= 5, "way5": few_way_chances(self.ways, 5)[found - 1]}
         rows: dict[tuple[int, int], dict[str, float]] = defaultdict(dict)
         for kind, values in hits.items():
-            for (name, trial, k), mean in zip(self._runs, values.double().mean(1).tolist(), strict=True):
-                rows[trial, k][name.format(kind)] = 100 * mean
+            for run, mean in zip(self._runs, values.double().mean(1).tolist(), strict=True):
+                rows[run.trial, run.k][run.name.format(kind)] = 100 * mean
         table = pd.DataFrame([{"trial": trial, "k": k, **row} for (trial, k), row in rows.items()])
         pairs = {gain: pair for gain, pair in GAINS.items() if {*pair} <= {*table}}
         return table.assign(**{gain: table[ours] - table[theirs] for gain, (ours, theirs) in pairs.items()})
 
     def predictions(self) -> pd.DataFrame:
         """A row per measure, trial, k and test photo. `rank` is the true class's, from 1."""
-        runs = pd.DataFrame(self._runs, columns=["measure", "trial", "k"])
-        runs["measure"] = runs.measure.str.replace("{}", "top1")
+        runs = pd.DataFrame(
+            [(x.name.format("top1"), x.trial, x.k) for x in self._runs], columns=["measure", "trial", "k"]
+        )
         names = self.data.classes.name[self.data.classes.novel].array
         photos = {
             "path": self.data.photos.path.array[self.data.novel_test.numpy()],
             "label": names[self.labels.numpy()],
         }
         return runs.merge(pd.DataFrame(photos), how="cross").assign(
-            predicted=names[np.concatenate(self._scored_best)], rank=torch.cat(self._ranks).numpy()
+            predicted=names[torch.cat([run.predicted for run in self._runs]).numpy()],
+            rank=torch.cat([run.ranks for run in self._runs]).numpy(),
         )
 
     def save(self, folder: Path) -> dict[str, Any]:
@@ -86,11 +92,6 @@ class Scoreboard:
         return {
             "accuracy": {f"{name}_k{k}": estimate(rows[name]) for k, rows in table.groupby("k") for name in measures}
         }
-
-
-def ranks(scores: Tensor, labels: Tensor) -> Tensor:
-    """[N]: the true class's place, from 1. A tie counts against it, and so does a score that is not a number."""
-    return scores.shape[1] - (scores < scores.gather(1, labels[:, None])).sum(1)
 
 
 def few_way_chances(classes: int, ways: int) -> Tensor:
@@ -106,15 +107,9 @@ def estimate(values: pd.Series) -> dict[str, float]:
     return {"mean": float(values.mean()), "ci95": float(half_width), "trials": len(values)}
 
 
-def _against_prototypes(queries: Tensor, support: Tensor) -> Tensor:
-    return queries @ prototypes(support).T
-
-
-def base_accuracy(
-    data: Prepared, features: Tensor, compare: Callable[[Tensor, Tensor], Tensor] = _against_prototypes
-) -> float:
-    """Top-1 on base test photos, with all base training photos as the support set."""
+def base_accuracy(data: Prepared, features: Tensor, logits: Callable[[Tensor, Tensor], Tensor] = classify) -> float:
+    """Top-1 on base test photos, with all base training photos as the stacked support set."""
     labels = dense(data.labels[data.base_train])
-    support = group(features[data.base_train], labels, int(labels.max()) + 1)
-    scores = torch.cat([compare(queries, support) for queries in features[data.base_test].split(2048)])
+    support = stack(features[data.base_train], labels, int(labels.max()) + 1)
+    scores = torch.cat([logits(queries, support) for queries in features[data.base_test].split(2048)])
     return accuracy(scores, dense(data.labels[data.base_test]))

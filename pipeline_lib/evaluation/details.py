@@ -5,9 +5,6 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from pipeline_lib.datasets.prepared import Prepared
-from pipeline_lib.params import EncoderSize
-
 Details = Mapping[str, Any]
 
 _PATHS = {
@@ -18,34 +15,16 @@ _PATHS = {
     "top1_64px_base": "base_accuracy.top1_64px",
     "synthetic_gain_k1": "accuracy.synthetic_gain_k1.mean",
     "selection_gain_top5_k1": "accuracy.selection_gain_top5_k1.mean",
+    "selection_gain_over_copies_k1": "accuracy.selection_gain_over_copied_top5_k1.mean",
     "pck10": "mesh.pck10",
     "mask_iou": "mesh.mask_iou",
     "fid_base": "realism.fid",
     "fid_base_floor": "realism.fid_floor",
     "is_base": "realism.is",
-    "class_consistency_k1": "obedience.class_consistency",
-    "view_error_deg": "obedience.view.error_deg",
+    "fd_dino_base": "realism.dino_fd",
+    "class_consistency_k1": "consistency.class_consistency",
+    "view_error_deg": "consistency.view.error_deg",
 }
-
-
-def describe_protocol(data: Prepared, seed: int, pretrained: bool) -> dict[str, Any]:
-    return {
-        "dataset": data.dataset,
-        "seed": seed,
-        "novel_class_ids": ", ".join(map(str, data.classes.class_id[data.classes.novel])),
-        "novel_ways": int(data.classes.novel.sum()),
-        "base_ways": int((~data.classes.novel).sum()),
-        "shots": data.shot_counts,
-        "novel_test_photos": len(data.novel_test),
-        "base_test_photos": len(data.base_test),
-        "full_resolution_px": data.high.shape[-1],
-        "low_resolution_px": data.low.shape[-1],
-        "initial_weights": "pretrained" if pretrained else "random",
-    }
-
-
-def describe_network(size: EncoderSize) -> str:
-    return f"{size.backbone} at {size.input_px} px{', from scratch' if size.from_scratch else ''}"
 
 
 def write_details(folder: Path, details: Details) -> None:

@@ -4,11 +4,11 @@ import torch
 from torch import Tensor, nn
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 
-from pipeline_lib.backbone import Backbone
-from pipeline_lib.errors import BowtieError
-from pipeline_lib.pixels import to_unit
-from pipeline_lib.storage import Network
-from pipeline_lib.training.compute import Compute
+from pipeline_lib.core.backbone import Backbone
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.errors import BowtieError
+from pipeline_lib.core.pixels import to_unit
+from pipeline_lib.core.storage import Network
 
 STANDARD = "torch-fidelity"
 """The network of published FID figures. Scores from a timm network do not compare with those."""

@@ -7,23 +7,23 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pipeline_lib.backbone import Backbone
+from pipeline_lib.core.backbone import Backbone
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.labels import class_means, dense
+from pipeline_lib.core.linear import fit_whitening
+from pipeline_lib.core.pixels import to_unit
+from pipeline_lib.core.storage import Network
+from pipeline_lib.evaluation.metrics import sectors
 from pipeline_lib.geometry.cameras import azimuth_gaps_deg
-from pipeline_lib.pixels import to_unit
-from pipeline_lib.recognition.linear import fit_whitening
-from pipeline_lib.recognition.prototypes import class_means, dense
-from pipeline_lib.storage import Network
-from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Losses, Step, Task
 
-SECTOR_DEG = 60
 _GRID = 4
 _BINS = 36
 _CLASS_WIDTH = 128
 
 
 @dataclass(frozen=True)
-class Evidence:
+class JudgeFeatures:
     """In float16."""
 
     pooled: Tensor
@@ -49,7 +49,7 @@ class Judges(Network):
             nn.Linear(256, _BINS),
         )
 
-    def examine(self, images: Tensor, compute: Compute, label: str, into: Path | None = None) -> Evidence:
+    def encode(self, images: Tensor, compute: Compute, label: str, into: Path | None = None) -> JudgeFeatures:
         """What the frozen backbone sees in 8-bit images."""
 
         def look(batch: Tensor) -> Tensor:
@@ -59,11 +59,11 @@ class Judges(Network):
 
         self.backbone.to(compute.device)
         seen, width = compute.map(look, images, label=label, into=into), self.whitening.in_features
-        return Evidence(seen[:, :width], seen[:, width:].unflatten(1, (_GRID, _GRID, -1)))
+        return JudgeFeatures(seen[:, :width], seen[:, width:].unflatten(1, (_GRID, _GRID, -1)))
 
     @torch.no_grad()
     def learn_classes(self, base: Tensor, base_labels: Tensor, novel: Tensor, novel_labels: Tensor) -> None:
-        """From pooled evidence."""
+        """From pooled features."""
         fit_whitening(self.whitening, base.float(), base_labels)
         self.prototypes.copy_(F.normalize(class_means(self._embed(novel), dense(novel_labels))))
 
@@ -87,25 +87,6 @@ class Judges(Network):
 
 def _bin_centres_deg() -> Tensor:
     return torch.arange(_BINS) * 360 / _BINS
-
-
-def sectors(azimuths_deg: Tensor) -> Tensor:
-    """Sector 0 is centred on the front, and sector 3 on the rear."""
-    return ((azimuths_deg + SECTOR_DEG / 2) // SECTOR_DEG).long() % (360 // SECTOR_DEG)
-
-
-def view_errors(seen_deg: Tensor, true_deg: Tensor) -> dict[str, object]:
-    """The median gap, over the whole circle and in each sector that has pictures."""
-    gaps, sector = azimuth_gaps_deg(seen_deg, true_deg), sectors(true_deg)
-    by_sector = [
-        {
-            "azimuth_deg": s * SECTOR_DEG,
-            "error_deg": float(gaps[sector == s].median()),
-            "n": int((sector == s).sum()),
-        }
-        for s in sector.unique().tolist()
-    ]
-    return {"error_deg": float(gaps.median()), "n": len(gaps), "sectors": by_sector}
 
 
 class ViewJudgeTraining(Task):

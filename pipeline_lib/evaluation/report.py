@@ -9,9 +9,9 @@ import pandas as pd
 from jinja2 import Environment, StrictUndefined
 from matplotlib.figure import Figure
 
+from pipeline_lib.core.pictures import GAP_PX
 from pipeline_lib.evaluation.details import Details, look_up
 from pipeline_lib.evaluation.tables import Table, result_tables
-from pipeline_lib.pictures import GAP_PX
 
 _CAPTIONS = {
     "turntables": "One photo of an unseen class, then the generator's views of it all the way round.",
@@ -39,7 +39,7 @@ def render_report(
     template = Environment(autoescape=True, undefined=StrictUndefined).from_string(source)
     return template.render(
         tables=[*result_tables(details), _confusions(predictions), *([_picks_by_round(picks)] if len(picks) else [])],
-        turntables=look_up(details, "obedience.turntables"),
+        turntables=look_up(details, "consistency.turntables"),
         size_px=details["protocol"]["low_resolution_px"],
         gap_px=GAP_PX,
         skipped=details["mesh_branch_skipped"],
@@ -52,7 +52,7 @@ def _confusions(predictions: pd.DataFrame) -> Table:
     shares = answers.groupby("label").predicted.value_counts(normalize=True).reset_index()
     worst = shares.query("label != predicted").nlargest(10, "proportion")
     rows = [[row.label, row.predicted, f"{row.proportion:.0%}"] for row in worst.itertuples()]
-    return Table("The teacher's commonest confusions, 1-shot", ["Class", "Taken for", "Of its photos"], rows)
+    return Table("The recogniser's commonest confusions, 1-shot", ["Class", "Taken for", "Of its photos"], rows)
 
 
 def _picks_by_round(picks: pd.DataFrame) -> Table:

@@ -39,6 +39,7 @@ class _Cells:
                 str(look_up(self.details, f"accuracy.{measure}_k1.trials")),
             ]
             for label, measure in measures.items()
+            if look_up(self.details, f"accuracy.{measure}_k1")
         ]
         return Table(title, self.shot_header, rows)
 
@@ -61,10 +62,13 @@ def _recognition(cell: _Cells) -> Iterator[Table]:
         {
             "Frozen backbone": "frozen_top1",
             "Frozen backbone, with mirrored shots": "augmented_top1",
-            "Teacher": "top1",
+            "Teacher": "teacher_top1",
+            "Recogniser": "top1",
             "Paired gain over the frozen backbone": "gain_over_frozen",
             "Paired gain over it with mirrored shots": "gain_over_augmented",
-            "Teacher, top-5": "top5",
+            "Recogniser, top-5": "top5",
+            "Class names alone": "names_alone_top1",
+            "Recogniser, with class names": "named_top1",
         },
     )
     yield cell.by_shots(
@@ -83,10 +87,10 @@ def _recognition(cell: _Cells) -> Iterator[Table]:
         },
     )
     yield cell.by_shots(
-        "Five novel classes at a time, top-1 %",
+        f"{min(5, cell.details['protocol']['novel_ways'])} novel classes at a time, top-1 %",
         {
             "Frozen backbone": "frozen_way5",
-            "Teacher": "way5",
+            "Recogniser": "way5",
             "Frozen backbone, low resolution": "frozen_way5_64px",
             "Bowtie, low resolution": "way5_64px",
         },
@@ -95,8 +99,8 @@ def _recognition(cell: _Cells) -> Iterator[Table]:
         "Base classes, top-1 %",
         ["", "Frozen backbone", "Ours"],
         [
-            [label, cell(f"base_accuracy.frozen_{key}"), cell(f"base_accuracy.{key}")]
-            for label, key in (("Full resolution", "top1"), ("Low resolution", "top1_64px"))
+            ["Full resolution: the teacher", cell("base_accuracy.frozen_top1"), cell("base_accuracy.teacher_top1")],
+            ["Low resolution", cell("base_accuracy.frozen_top1_64px"), cell("base_accuracy.top1_64px")],
         ],
     )
     chosen = {
@@ -155,7 +159,7 @@ def _synthesis(cell: _Cells) -> Iterator[Table]:
     def pair(first: str, second: str, form: str) -> str:
         return f"{cell(first, form)} ({cell(second, form)})"
 
-    sets = {"Base": "realism"} | {f"Novel, {k}-shot": f"realism.novel_k{k}" for k in cell.shots}
+    sets = {"Base": "realism"} | {f"Novel, fine-tuned on {k} a class": f"finetuned.realism_k{k}" for k in cell.shots}
     yield Table(
         "Generated images, and in brackets as many real photos in their place",
         ["Classes", "n", "FID", "KID", "IS"],
@@ -174,7 +178,8 @@ def _synthesis(cell: _Cells) -> Iterator[Table]:
         "Class, variety and copying",
         ["", "Generated", "Real photos"],
         [
-            ["In the right novel class, %", cell("obedience.class_consistency"), cell("judges.class_accuracy")],
+            ["In the right novel class, %", cell("consistency.class_consistency"), cell("judges.class_accuracy")],
+            ["The same, fine-tuned on the shots", cell("finetuned.consistency.class_consistency"), ""],
             [
                 "Frechet distance in DINOv2 features",
                 cell("realism.dino_fd", ".0f"),
@@ -186,10 +191,10 @@ def _synthesis(cell: _Cells) -> Iterator[Table]:
             ],
             [
                 "Distance between two of one class",
-                cell("obedience.diversity.noise_and_view", ".3f"),
+                cell("consistency.diversity.noise_and_view", ".3f"),
                 cell("judges.diversity", ".3f"),
             ],
-            ["The same, from one view", cell("obedience.diversity.noise", ".3f"), ""],
+            ["The same, from one view", cell("consistency.diversity.noise", ".3f"), ""],
         ],
     )
 
@@ -203,5 +208,9 @@ def _synthesis(cell: _Cells) -> Iterator[Table]:
     yield Table(
         "Median azimuth error as the view judge sees it, in degrees, by sector",
         ["", "All", "0 (front)", "60", "120", "180 (rear)", "240", "300"],
-        [by_sector("Generated", "obedience.view"), by_sector("Real photos", "judges.view")],
+        [
+            by_sector("Generated", "consistency.view"),
+            by_sector("Fine-tuned on the shots", "finetuned.consistency.view"),
+            by_sector("Real photos", "judges.view"),
+        ],
     )

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pipeline_lib.core.pixels import dilate, erode, pixel_centres
 from pipeline_lib.geometry.cameras import stretch
 from pipeline_lib.geometry.sphere import Sphere
-from pipeline_lib.pixels import dilate, erode, pixel_centres
 
 _POINTS = 128
 _RIM = 0.45

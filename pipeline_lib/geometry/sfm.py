@@ -12,10 +12,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pipeline_lib.core.randomness import shuffled
+from pipeline_lib.core.storage import load_tensors, save_tensors
 from pipeline_lib.geometry.cameras import Cameras, angles_to_rotations, rows_to_rotations
 from pipeline_lib.geometry.sphere import symmetrise
-from pipeline_lib.randomness import shuffled
-from pipeline_lib.storage import load_tensors, save_tensors
 
 MIN_VISIBLE = 5
 """A camera has six unknowns; fewer points than this leave too little to tell a good fit from a bad one."""
@@ -44,6 +44,21 @@ class Structure:
     cameras: Cameras
 
     @classmethod
+    def recover(
+        cls,
+        keypoints: Tensor,
+        rows: Tensor,
+        symmetry: tuple[Tensor, Tensor],
+        device: torch.device,
+        rng: torch.Generator,
+    ) -> Self:
+        """From those of these `rows` of the keypoints that show enough points. `symmetry` is `mirror` and `sides`."""
+        rows = rows[has_enough_points(keypoints[rows])]
+        keypoints, mirror, sides = (x.to(device) for x in (keypoints[rows], *symmetry))
+        shape = recover_shape(keypoints, mirror, sides, rng)
+        return cls(shape.cpu(), rows, fit_cameras(shape, keypoints, sides).cameras.to("cpu"))
+
+    @classmethod
     def load(cls, path: Path) -> Self:
         tensors = load_tensors(path)
         return cls(tensors.pop("shape"), tensors.pop("rows"), Cameras(**tensors))
@@ -54,6 +69,16 @@ class Structure:
 
 def has_enough_points(keypoints: Tensor) -> Tensor:
     return keypoints[..., 2].sum(1) >= MIN_VISIBLE
+
+
+def why_unrecoverable(keypoints: Tensor, sides: Tensor) -> str | None:
+    if not len(sides):
+        return "the data has no keypoints, so no camera and no mesh can be learned"
+    if not sides.any():
+        return "no two keypoints are named as a left and right pair, so the object's sides cannot be told apart"
+    if (usable := int(has_enough_points(keypoints).sum())) < MIN_PHOTOS:
+        return f"{usable} base training photos show {MIN_VISIBLE} keypoints, and cameras need {MIN_PHOTOS}"
+    return None
 
 
 def fit_cameras(shape: Tensor, keypoints: Tensor, sides: Tensor, step_deg: float = 3, upright: bool = True) -> Fit:

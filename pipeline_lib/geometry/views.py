@@ -7,9 +7,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from pipeline_lib.core.randomness import sample, uniform
+from pipeline_lib.core.storage import load_tensors, save_tensors
 from pipeline_lib.geometry.cameras import angles_to_rotations
-from pipeline_lib.randomness import sample, uniform
-from pipeline_lib.storage import load_tensors, save_tensors
 
 _ELEVATION_RANGE_DEG = (-20, 20)
 

@@ -1,21 +1,79 @@
-"""One pass of a frozen encoder over every photo."""
+"""The exported recogniser, made from the pipeline's crops, and its features of the photos that it is scored on."""
 
-import copy
-from pathlib import Path
+from dataclasses import replace
+from functools import partial
 
+import torch
 from torch import Tensor
+from tqdm import tqdm
 
-from pipeline_lib.pixels import to_unit
-from pipeline_lib.recognition.encoder import Encoder
-from pipeline_lib.training.compute import Compute
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.model import Model
+from pipeline_lib.core.randomness import stream
+from pipeline_lib.datasets.prepared import Prepared
+from pipeline_lib.fewshot.settings import Settings
+from pipeline_lib.fewshot.validation import ValidationTasks
+from pipeline_lib.recognition.embedder import Embedder
+from pipeline_lib.recognition.gallery import Gallery
+from pipeline_lib.recognition.phrases import phrase_of
+from pipeline_lib.recognition.recogniser import Recogniser
+
+_TEACHER_WEIGHTS = (1.0, 0.9, 0.8, 0.65, 0.5, 0.35, 0.0)
+_SHOT_SHARES = (0.15, 0.3, 0.6, 1.0)
+_DRAWS = 50
 
 
-def cache_tokens(encoder: Encoder, photos: Tensor, path: Path, compute: Compute) -> Tensor:
-    """The trunk's tokens [N, T, C] of 8-bit photos, in float16, in a .npy file."""
-    lowered = compute.lower(copy.deepcopy(encoder))
-    return compute.map(lambda batch: lowered.trunk(to_unit(batch)).half(), photos, label="trunk", into=path)
+def embed_crops(
+    model: Model, data: Prepared, rows: Tensor, teacher_pooled: Tensor, compute: Compute
+) -> dict[str, Tensor]:
+    """A gallery's tensors for these rows, as `enroll --cropped` would make them. The teacher's pass is not repeated."""
+    embedder, tensors = Embedder(model, compute), {}
+    for name, views in embedder.recipe.views.items():
+        pooled = teacher_pooled[rows]
+        if name != "teacher":
+            features = embedder.map(partial(embedder.pool, name), (data.high[row] for row in rows))
+            pooled = torch.stack(list(tqdm(features, name, len(rows), delay=2, mininterval=2)))
+        tensors[name] = compute.map(embedder.encoders[name].embed, pooled)[:, None].expand(-1, len(views), -1)
+    assert embedder.domain
+    searched, typicality = torch.zeros(len(rows), dtype=torch.bool), embedder.domain.typicality(teacher_pooled[rows])
+    return tensors | {"searched": searched, "typicality": typicality, "copies": rows.clone(), "rows": rows}
 
 
-def pool_all(encoder: Encoder, inputs: Tensor, compute: Compute) -> Tensor:
-    """The backbone's feature [N, C] of each photo's cached tokens, or of the 8-bit photo itself."""
-    return compute.map(compute.lower(copy.deepcopy(encoder)).pool_cached, inputs, label="features")
+def class_name(data: Prepared, label: int) -> str:
+    return f"{label:06} {phrase_of(data.classes.name[label])}"
+
+
+def cached_gallery(tensors: dict[str, Tensor], data: Prepared, rows: Tensor) -> Gallery:
+    """Some of the rows that `embed_crops` made. Each class's name starts with its label, so that they sort alike."""
+    places = torch.searchsorted(tensors["rows"], rows)
+    names = [class_name(data, label) for label in data.labels[rows].tolist()]
+    return Gallery(names, names, names, {key: x[places] for key, x in tensors.items()})
+
+
+def validation_accuracies(
+    recogniser: Recogniser, gallery: Gallery, tasks: ValidationTasks, defaults: Settings
+) -> Tensor:
+    """Top-1 by class [C] on the validation classes' `gallery`, if the learner had these settings."""
+    queries, candidate = gallery.queries(recogniser.recipe), replace(recogniser, defaults=defaults)
+
+    def logits(shots: Tensor) -> Tensor:
+        return replace(candidate, gallery=gallery[shots.flatten()]).classifier().logits(queries)
+
+    return tasks.score(lambda some: torch.stack([logits(shots) for shots in tasks.shots[some]]))
+
+
+def choose_defaults(recogniser: Recogniser, gallery: Gallery, seed: int) -> Recogniser:
+    """On one-shot tasks among the validation classes: how much the teacher counts beside the frozen backbones, and then
+    how much prototypes count beside class names, if the recogniser has those. Ties go to the earlier candidate."""
+    tasks = ValidationTasks.draw(gallery.labels, torch.arange(len(gallery)), 1, _DRAWS, stream(seed, "defaults"))
+
+    def best(judged: Recogniser, candidates: list[Settings]) -> Settings:
+        return max(candidates, key=lambda x: float(validation_accuracies(judged, gallery, tasks, x).mean()))
+
+    chosen, nameless = recogniser.defaults, replace(recogniser, phrases={})
+    if (teacher := chosen.metrics["teacher"]).specialist:
+        metrics = [{**chosen.metrics, "teacher": replace(teacher, weight=weight)} for weight in _TEACHER_WEIGHTS]
+        chosen = best(nameless, [replace(chosen, metrics=x) for x in metrics])
+    if recogniser.phrases:
+        chosen = best(recogniser, [replace(chosen, shot_share=share) for share in _SHOT_SHARES])
+    return replace(recogniser, defaults=chosen)

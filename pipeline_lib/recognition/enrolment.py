@@ -1,101 +1,97 @@
-"""How much a head and each kind of synthetic image count when classes are enrolled."""
+"""From labelled photos to a gallery, and from two galleries to one."""
 
-import math
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Self
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable
 
 import torch
+from PIL import Image
 from torch import Tensor
+from tqdm import tqdm
 
-from pipeline_lib.recognition.head import Head
-from pipeline_lib.recognition.prototypes import Roster
-from pipeline_lib.recognition.support import Support
+from pipeline_lib.core.boxes import Box, crop
+from pipeline_lib.core.errors import BowtieError
+from pipeline_lib.core.threads import thread_map
+from pipeline_lib.datasets.catalog import Catalog, Example
+from pipeline_lib.datasets.copies import THUMBNAIL_PX, components, find_copies
+from pipeline_lib.datasets.images import decode_region
+from pipeline_lib.recognition.embedder import Embedded, Embedder
+from pipeline_lib.recognition.gallery import Gallery
+from pipeline_lib.recognition.photo import Photo
 
-_STRENGTHS = (0.0, 0.1, 0.25, 0.5, 1.0)
-_WEIGHTS = (0.0, 0.1, 0.2, 0.35, 0.5, 1.0, 2.0)
-_CENTRINGS = (1.0, 0.5, 0.0)
-_TASKS_AT_ONCE = 25
-
-
-def per_shot(per_class: int, k: int) -> int:
-    """A class gets about as many synthetic images of a kind however many shots it has."""
-    return math.ceil(per_class / k)
-
-
-@dataclass(frozen=True)
-class Enrolment:
-    strength: float = 0.0
-    weights: Mapping[str, float] = field(default_factory=dict)
-    """Of each kind of synthetic image that is used, against 1 for a class's real photos."""
-    centring: float = 1.0
-    """The share of a kind's common offset that is removed."""
-    validation_top1: float | None = None
-
-    @torch.no_grad()
-    def scores(self, head: Head, queries: Tensor, real: Tensor, synthetic: Mapping[str, Tensor]) -> Tensor:
-        """Logits [Q, C], from the student's features of queries [Q, D] and of each class's pictures [C, n, D]."""
-        embedded = {kind: head(x, self.strength) for kind, x in synthetic.items()}
-        return self.compare(head, head(queries, self.strength), head(real, self.strength), embedded)
-
-    def compare(self, head: Head, queries: Tensor, real: Tensor, synthetic: Mapping[str, Tensor]) -> Tensor:
-        """`scores`, of features that the head has embedded."""
-        support = Support.of(real)
-        for kind, features in synthetic.items():
-            if weight := self.weights.get(kind):
-                support = support.joined(features, weight, self.centring)
-        return head.compare(queries, support, self.strength)
+Imagine = Callable[[Image.Image, Box], Tensor]
+"""From a photo and its object's box to the mean feature [D] of generated views."""
 
 
-@dataclass(frozen=True)
-class Rehearsal:
-    """k-shot tasks among the validation classes."""
+def unreadable(catalog: Catalog) -> list[str]:
+    """Decoding twice is cheap beside the networks, and reports a bad photo in seconds instead of minutes."""
 
-    features: Tensor
-    """[N, D]: the student's, of all their photos."""
-    labels: Tensor
-    """[N], dense."""
-    shots: Tensor
-    """[S]: the photos that may serve as shots."""
-    tasks: Tensor
-    """[tasks, C, k], as indices into `shots`. Every other photo is a query."""
+    def fault(example: Example) -> str | None:
+        path = catalog.root / example.path
+        try:
+            Photo.of(path, *decode_region(path, None, enough_px=THUMBNAIL_PX), example.box, cropped=False)
+        except BowtieError as error:
+            return str(error)
+        return None
 
-    @classmethod
-    def draw(cls, features: Tensor, labels: Tensor, shots: Tensor, k: int, draws: int, rng: torch.Generator) -> Self:
-        tasks = [support for support, _ in Roster(labels[shots]).tasks(k, draws, rng)]
-        return cls(features, labels, shots, torch.stack(tasks))
+    return list(dict.fromkeys(filter(None, thread_map(fault, catalog.examples))))
 
-    @torch.no_grad()
-    def accuracies(self, head: Head, enrolment: Enrolment, synthetic: Mapping[str, Tensor]) -> Tensor:
-        """[C], in %, over all tasks. Each kind of `synthetic` is [S, m, D], made from the shots."""
-        features, k = head(self.features, enrolment.strength), self.tasks.shape[2]
-        sums = {kind: head(x[:, : per_shot(x.shape[1], k)], enrolment.strength).sum(1) for kind, x in synthetic.items()}
-        right = torch.zeros(len(features))
-        for tasks in self.tasks.split(_TASKS_AT_ONCE):
-            shots, extra = self.shots[tasks], {kind: x[tasks] for kind, x in sums.items()}
-            hits = enrolment.compare(head, features, features[shots], extra).argmax(-1) == self.labels
-            right += hits.scatter(1, shots.flatten(1), False).sum(0)
-        return 100 * self.labels.bincount(right.double()) / (len(self.tasks) * (self.labels.bincount() - k))
 
-    def choose(self, head: Head, synthetic: Mapping[str, Tensor]) -> Enrolment:
-        """Coordinate ascent from no head and no synthetic image. Ties go to the earlier, plainer candidate.
+def embed_examples(catalog: Catalog, embedder: Embedder, cropped: bool, imagine: Imagine | None = None) -> Gallery:
+    def embed(example: Example) -> tuple[str, dict[str, Tensor]]:
+        image, box, _ = Photo.open(catalog.root / example.path, example.box, cropped, embedder.recipe)
+        embedded = Embedded(embedder, image, box)
+        row = {name: embedded.views(name) for name in embedded} | {"searched": torch.tensor(embedded.searched)}
+        row |= {"thumbnails": crop(image, box, 16), "copies": crop(image, box, THUMBNAIL_PX)}
+        if "teacher" in embedder.recipe.views:
+            row["typicality"] = embedded.typicality()
+        if embedder.recipe.generated_views:
+            row["generated"] = imagine(image, embedded.box) if imagine else 0 * row["teacher"][0]
+        return hashlib.sha256(repr((image.size, example.box)).encode() + image.tobytes()).hexdigest()[:24], row
 
-        Synthetic images are then kept only if their paired gain is over two standard errors. Those are taken
-        over classes, because all tasks share those, and the weights must hold for other ones.
-        """
+    examples = catalog.examples
+    progress = tqdm(embedder.map(embed, examples), "reading photos", len(examples), delay=2, leave=False)
+    digests, rows = zip(*progress, strict=True)
+    classes = [catalog.class_names[example.class_id] for example in examples]
+    tensors = {key: torch.stack([row[key] for row in rows]) for key in rows[0]}
+    gallery = Gallery(classes, [example.id for example in examples], list(digests), tensors)
+    return gallery.with_tensors(copies=find_copies(tensors["copies"], gallery.labels, digests))
 
-        def accuracies(candidate: Enrolment) -> Tensor:
-            return self.accuracies(head, candidate, synthetic)
 
-        def best(candidates: Iterable[Enrolment]) -> Enrolment:
-            return max(candidates, key=lambda candidate: float(accuracies(candidate).mean()))
+def same_photos(old: Gallery, new: Gallery, embedding: str) -> tuple[Tensor, Tensor]:
+    """Pairs [P, 2] of an old and a new row that are the very same photo, and pairs that are at least near-copies."""
+    rows = defaultdict(list)
+    for row, digest in enumerate(old.digests):
+        rows[digest].append(row)
+    same = [(twin, row) for row, digest in enumerate(new.digests) for twin in rows.get(digest, [])]
+    twins = new.twins(old, embedding).flip(1)
+    # Formats 1 and 2 have no digests.
+    same += [
+        (a, b)
+        for a, b in twins.tolist()
+        if not old.digests[a] and old.tensors["thumbnails"][a].equal(new.tensors["thumbnails"][b])
+    ]
+    exact = torch.tensor(same, dtype=torch.long).view(-1, 2)
+    return exact, torch.cat([exact, twins])
 
-        chosen = plain = best(Enrolment(strength) for strength in _STRENGTHS)
-        for _ in range(min(2, len(synthetic))):
-            for kind in synthetic:
-                chosen = best([replace(chosen, weights={**chosen.weights, kind: weight}) for weight in _WEIGHTS])
-            chosen = best([replace(chosen, centring=centring) for centring in _CENTRINGS])
-        gains = accuracies(chosen) - accuracies(plain)
-        if gains.mean() <= 2 * gains.std() / math.sqrt(len(gains)):
-            chosen = replace(plain, weights=dict.fromkeys(synthetic, 0.0))
-        return replace(chosen, validation_top1=float(accuracies(chosen).mean()))
+
+def merge(old: Gallery, new: Gallery, embedding: str) -> tuple[Gallery, list[tuple[str, str]]]:
+    """A photo that one class has twice is kept once, and one that comes again in another class has moved there.
+
+    Also gives each moved photo's old name and new class.
+    """
+    first: dict[tuple[str, str], int] = {}
+    for row, key in enumerate(zip(new.classes, new.digests, strict=True)):
+        first.setdefault(key, row)
+    new = new[list(first.values())]
+    if not len(old):
+        return new, []
+    exact, near = same_photos(old, new, embedding)
+    stayed = {a for a, b in exact.tolist() if old.classes[a] == new.classes[b]}
+    moved = [(old.names[a], new.classes[b]) for a, b in exact.tolist() if a not in stayed]
+
+    both = old + new
+    numbers = both.tensors["copies"]
+    joined = components(int(numbers.max()) + 1, numbers[near + torch.tensor([0, len(old)])])
+    kept = ~torch.isin(torch.arange(len(both)), exact[:, 0])
+    return both.with_tensors(copies=joined[numbers])[kept.nonzero()[:, 0]], moved

@@ -6,11 +6,11 @@ import torch
 from scipy.spatial import ConvexHull
 from torch import Tensor, nn
 
+from pipeline_lib.core.pixels import pixel_centres
+from pipeline_lib.core.storage import Network
 from pipeline_lib.geometry.cameras import Cameras, rows_to_rotations
 from pipeline_lib.geometry.sphere import Sphere, symmetrise
-from pipeline_lib.pixels import pixel_centres
 from pipeline_lib.reconstruction.patches import to_patches
-from pipeline_lib.storage import Network
 
 _HANDLE_REACH = 0.15
 """How far, on the unit sphere, one handle of the deformation pulls."""

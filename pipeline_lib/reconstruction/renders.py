@@ -9,7 +9,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from pipeline_lib.storage import array_writer, open_array
+from pipeline_lib.core.storage import array_writer, open_array
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,17 @@
 """Estimating masks: a linear probe on the trunk's patches, sharpened along the photo's colour edges."""
 
+from pathlib import Path
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pipeline_lib.pixels import erode, fill, pixel_centres, resize, to_unit
-from pipeline_lib.recognition.linear import fit_ridge
+from pipeline_lib.core.compute import Compute, batches
+from pipeline_lib.core.linear import fit_ridge
+from pipeline_lib.core.pixels import erode, fill, pixel_centres, resize, to_bytes, to_unit
+from pipeline_lib.core.storage import Network, array_writer
+from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.reconstruction.patches import to_patches
-from pipeline_lib.storage import Network
 
 _COMPONENTS = 3
 _COLOUR_WIDTH = 0.06
@@ -28,7 +32,7 @@ class Segmenter(Network):
         scores = resize(self.probe(to_patches(tokens)).permute(0, 3, 1, 2), photos.shape[-1])
         images = to_unit(photos)
         for _ in range(_ROUNDS):
-            scores = _follow_colours(scores - _BIAS + _COLOUR_WEIGHT * _colour_evidence(scores, images), images)
+            scores = _follow_colours(scores - _BIAS + _COLOUR_WEIGHT * _colour_likeness(scores, images), images)
         return (0.5 + 2 * scores).clamp(0, 1)
 
     def fit_to_masks(self, tokens: Tensor, masks: Tensor) -> None:
@@ -53,7 +57,19 @@ class Segmenter(Network):
         fit_ridge(self.probe, patches, -(outwards[best] * components[:, best, None]).sign())
 
 
-def _colour_evidence(scores: Tensor, images: Tensor) -> Tensor:
+def write_masks(
+    segmenter: Segmenter, tokens: Tensor, data: Prepared, given: Tensor, compute: Compute, path: Path
+) -> None:
+    """An 8-bit mask for every photo. The rows `given` keep the data set's own, and all others are estimated."""
+    with array_writer(path) as append:
+        for rows in batches(torch.arange(len(tokens)), "masks", size=512):
+            masks, missing = data.masks[rows], ~torch.isin(rows, given)
+            if missing.any():
+                masks[missing] = to_bytes(compute.map(segmenter, tokens, data.low, rows=rows[missing]))
+            append(masks)
+
+
+def _colour_likeness(scores: Tensor, images: Tensor) -> Tensor:
     """From -1 to 1: whether each pixel has the colour of the nearest sure object or of the nearest sure background.
 
     A patch that holds any of the object scores as object, so without this a mask is a patch too wide.

@@ -1,7 +1,7 @@
 """Textures that are the photo itself.
 
-Each vertex has a `recipe` of 9 numbers: where in the photo it lies (2), where its mirror partner lies (2),
-how much each of those counts (2), and the colour for whatever share is left (3). Pixels blend the recipes of
+Each vertex has a texture flow of 9 numbers: where in the photo it lies (2), where its mirror partner lies (2),
+how much each of those counts (2), and the colour for whatever share is left (3). Pixels blend the flow of
 their face's corners and then read the photo, so the texture is as sharp as the photo is.
 """
 
@@ -11,10 +11,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pipeline_lib.core.pixels import look_up
 from pipeline_lib.geometry.cameras import stretch
 from pipeline_lib.geometry.raster import interpolate, rasterise
 from pipeline_lib.geometry.sphere import Sphere, blend
-from pipeline_lib.pixels import look_up
 
 _DEPTH_PX = 48
 _HIDDEN_BEHIND = 0.25
@@ -24,7 +24,7 @@ _MIRROR_COST, _UNSEEN_MERIT, _SOFTNESS = 0.24, -0.4, 0.06
 _GUESS_REACH = 0.3
 
 
-def texture_recipes(points: Tensor, extents: Tensor, photos: Tensor, sphere: Sphere) -> Tensor:
+def texture_flow(points: Tensor, extents: Tensor, photos: Tensor, sphere: Sphere) -> Tensor:
     """[N, V, 9], for vertices in the box frame. One that the photo does not show takes its partner's colour,
     and if neither is shown, a blur of the colours nearby: the face is never printed on the back of the head."""
     placed = stretch(points, extents)
@@ -42,10 +42,10 @@ def texture_recipes(points: Tensor, extents: Tensor, photos: Tensor, sphere: Sph
     return torch.cat([flow, flow[:, sphere.mirror], shares[..., :2], guesses], dim=2)
 
 
-def paint(recipes: Tensor, photos: Tensor) -> Tensor:
-    """The colours [N, 3, H, W] of per-pixel recipes [N, H, W, 9]."""
-    own, mirrored = look_up(photos, recipes[..., :2]), look_up(photos, recipes[..., 2:4])
-    own_share, mirrored_share, guess = recipes[..., 4:].movedim(-1, 1).split([1, 1, 3], dim=1)
+def sample_texture(flow: Tensor, photos: Tensor) -> Tensor:
+    """The colours [N, 3, H, W] of per-pixel texture flow [N, H, W, 9]."""
+    own, mirrored = look_up(photos, flow[..., :2]), look_up(photos, flow[..., 2:4])
+    own_share, mirrored_share, guess = flow[..., 4:].movedim(-1, 1).split([1, 1, 3], dim=1)
     return guess + own_share * (own - guess) + mirrored_share * (mirrored - guess)
 
 

@@ -5,16 +5,16 @@ from itertools import pairwise
 
 import timm
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.labels import accuracy
+from pipeline_lib.core.pixels import to_unit
+from pipeline_lib.core.randomness import sample
+from pipeline_lib.core.storage import Network
 from pipeline_lib.datasets.prepared import Prepared
-from pipeline_lib.pixels import to_unit
-from pipeline_lib.randomness import sample
-from pipeline_lib.recognition.prototypes import accuracy
-from pipeline_lib.storage import Network
-from pipeline_lib.training.augment import vary
-from pipeline_lib.training.compute import Compute
+from pipeline_lib.selection.losses import class_loss
+from pipeline_lib.training.augment import random_affine
 from pipeline_lib.training.loop import Losses, Step, Task
 
 
@@ -39,7 +39,7 @@ class Classifier(Network):
     def forward(self, images: Tensor) -> Tensor:
         return self.layers((2 * images - 1).contiguous(memory_format=torch.channels_last))
 
-    def describe(self, photos: Tensor) -> Tensor:
+    def encode(self, photos: Tensor) -> Tensor:
         """The activations of 8-bit images."""
         return self(to_unit(photos))
 
@@ -57,11 +57,11 @@ class ClassifierTraining(Task):
         return torch.searchsorted(self.classes, self.data.labels[rows])
 
     def forward(self, step: Step) -> Losses:
-        rows = sample(self.data.fit_photos, self.batch_size, step.rng)
-        logits = self.head(self.classifier(vary(to_unit(step.take(self.data.low, rows)), step.rng)))
-        return {"classification": F.cross_entropy(logits, step.put(self._targets(rows)), label_smoothing=0.1)}
+        rows = sample(self.data.supervised_train, self.batch_size, step.rng)
+        logits = self.head(self.classifier(random_affine(to_unit(step.take(self.data.low, rows)), step.rng)))
+        return {"classification": class_loss(logits, step.put(self._targets(rows)), smoothing=0.1)}
 
     def validate(self, compute: Compute) -> float:
-        rows = self.data.held_photos
-        logits = compute.map(lambda photos: self.head(self.classifier.describe(photos)), self.data.low, rows=rows)
+        rows = self.data.supervised_val
+        logits = compute.map(lambda photos: self.head(self.classifier.encode(photos)), self.data.low, rows=rows)
         return accuracy(logits, self._targets(rows), top=5) + accuracy(logits, self._targets(rows))

@@ -9,8 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from pipeline_lib.params import Selection, SelectSize
-from pipeline_lib.storage import Network
+from pipeline_lib.core.storage import Network
+from pipeline_lib.selection.losses import class_loss
+from pipeline_lib.selection.params import SelectionRules, SelectSize
 from pipeline_lib.training.loop import Losses, Step, Task
 
 WARM_UP_ROUNDS, BRIEF_EPOCHS = 2, 20
@@ -38,7 +39,7 @@ class SelfPacedLearning(Task):
         copies: Tensor,
         candidates: Tensor,
         table: pd.DataFrame,
-        rules: Selection,
+        rules: SelectionRules,
         size: SelectSize,
         ranker: Self | None = None,
     ) -> None:
@@ -86,7 +87,7 @@ class SelfPacedLearning(Task):
             allowed = F.pad(F.pad(picked & with_picks, (self.n_shots, 0), value=True), (0, copies), value=with_copies)
             so_far = allowed.cumsum(0)
             batch = torch.searchsorted(so_far, (draws * so_far[-1]).long(), right=True)
-            return F.cross_entropy(head(self.inputs[batch]), self.labels[batch])
+            return class_loss(head(self.inputs[batch]), self.labels[batch])
 
         return {
             "baseline": loss(self.heads.baseline, with_picks=False, with_copies=False),

@@ -7,13 +7,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.pixels import to_bytes
+from pipeline_lib.core.storage import Network
 from pipeline_lib.geometry.cameras import angles_to_rotations, turntable_azimuths_deg
 from pipeline_lib.geometry.views import Views
-from pipeline_lib.pixels import to_bytes
-from pipeline_lib.recognition.head import Head
-from pipeline_lib.storage import Network
 from pipeline_lib.synthesis.generator import Generator
-from pipeline_lib.training.compute import Compute
+from pipeline_lib.synthesis.head import Head
 
 NOISE_WIDTH = 32
 
@@ -34,7 +34,7 @@ class Bowtie(Network):
         )
         self.condition = condition
         self.noise_width = NOISE_WIDTH + feature_width * (condition == "noise")
-        self.generator = Generator(feature_width + NOISE_WIDTH, width, image_px)
+        self.generator = Generator(feature_width + NOISE_WIDTH, width, image_px)  # the EMA of the one that trains
         self.head = Head(feature_width, rule, context)
         # The same head, trained on the same episodes without synthetic images: what a gain is measured against.
         self.control = copy.deepcopy(self.head)
@@ -54,7 +54,7 @@ class Bowtie(Network):
         style_latents = None if style is None else self.latents(style, noise)
         return self.generator(self.latents(features, noise), rotations, style_latents)
 
-    def paint(self, compute: Compute, features: Tensor, rotations: Tensor, rng: torch.Generator) -> Tensor:
+    def generate(self, compute: Compute, features: Tensor, rotations: Tensor, rng: torch.Generator) -> Tensor:
         """`imagine` for any number of images, each with its own noise, as 8 bits."""
         return to_bytes(compute.map(self.imagine, features, rotations, self.draw_noise(len(features), rng)))
 
@@ -64,7 +64,7 @@ class Bowtie(Network):
         features, noise = (x.repeat_interleave(azimuths, 0) for x in (features, self.draw_noise(len(features), rng)))
         return to_bytes(compute.map(self.imagine, features, rotations, noise)).unflatten(0, (-1, azimuths))
 
-    def describe_fakes(
+    def encode_fakes(
         self,
         student: Callable[[Tensor], Tensor],
         features: Tensor,

@@ -1,20 +1,19 @@
 """The discriminator D, and the identity encoder H that shares its layers (FBNet eq. 1)."""
 
 import math
-from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from pipeline_lib.backbone import Backbone
-from pipeline_lib.storage import Network
+from pipeline_lib.core.backbone import Backbone
+from pipeline_lib.core.storage import Network
 from pipeline_lib.synthesis.spectral import Spectral
 
 
-@dataclass(frozen=True)
-class Verdict:
-    realness: list[Tensor]
+class DiscriminatorOutput(NamedTuple):
+    logits: list[Tensor]
     """[N, positions] from each head. Positive means real."""
     features: Tensor
     noise: Tensor
@@ -53,7 +52,7 @@ class Discriminator(Network):
         self.identity = nn.Linear(256, feature_width + noise_width + 9)
         self.splits = [feature_width, noise_width, 9]
 
-    def forward(self, images: Tensor, maps: list[Tensor], features: Tensor) -> Verdict:
+    def forward(self, images: Tensor, maps: list[Tensor], features: Tensor) -> DiscriminatorOutput:
         """`maps` are the backbone's, of the same images; `features` [N, D] say what they should show."""
         own = self.own((2 * images - 1).contiguous(memory_format=torch.channels_last))
         borrowed = [layer(x) for layer, x in zip(self.borrowed, maps, strict=True)]
@@ -61,7 +60,7 @@ class Discriminator(Network):
         whole = self.whole(hidden) + (hidden * self.condition(features)).sum(1, keepdim=True)
         patches = [layer(x).flatten(1) for layer, x in zip(self.patches, borrowed, strict=True)]
         seen, noise, rotations = self.identity(hidden).float().split(self.splits, dim=1)
-        return Verdict([x.float() for x in (whole, *patches)], seen, noise, rotations.reshape(-1, 3, 3))
+        return DiscriminatorOutput([x.float() for x in (whole, *patches)], seen, noise, rotations.reshape(-1, 3, 3))
 
 
 def _layer(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:

@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pipeline_lib.pixels import to_bytes, to_unit
-from pipeline_lib.randomness import uniform
-from pipeline_lib.training.compute import upload
+from pipeline_lib.core.compute import upload
+from pipeline_lib.core.pixels import to_bytes, to_unit
+from pipeline_lib.core.randomness import uniform
 
 
 def coin_flips(count: int, rng: torch.Generator) -> Tensor:
@@ -22,8 +22,8 @@ def _brighten(images: Tensor, rng: torch.Generator) -> Tensor:
     return images + upload(uniform(-0.08, 0.08, len(images), 1, 1, 1, rng=rng), images.device)
 
 
-def jitter(images: Tensor, rng: torch.Generator) -> Tensor:
-    """Shift by whole pixels, up to 1/16 of the side, and change the brightness a little."""
+def diff_augment(images: Tensor, rng: torch.Generator) -> Tensor:
+    """DiffAugment (Zhao et al. 2020): shift by whole pixels, up to 1/16 of the side, and brighten."""
     count, size_px = len(images), images.shape[-1]
     reach = size_px // 16
     padded = F.pad(images, [reach] * 4, mode="reflect")
@@ -32,7 +32,7 @@ def jitter(images: Tensor, rng: torch.Generator) -> Tensor:
     return _brighten(torch.stack(shifted), rng)
 
 
-def vary(images: Tensor, rng: torch.Generator) -> Tensor:
+def random_affine(images: Tensor, rng: torch.Generator) -> Tensor:
     """Everything that leaves the class unchanged: mirror, zoom, shift, tilt and brightness."""
     count = len(images)
     zooms, tilts = uniform(0.8, 1.05, count, 2, rng=rng), uniform(-0.2, 0.2, count, rng=rng)
@@ -45,8 +45,10 @@ def vary(images: Tensor, rng: torch.Generator) -> Tensor:
     return _brighten(moved, rng)
 
 
-def plain_copies(photos: Tensor, count: int, rng: torch.Generator) -> Tensor:
+def augmented_copies(photos: Tensor, count: int, rng: torch.Generator) -> Tensor:
     """The 2D control for synthetic images: [N * count] 8-bit copies, each photo's mirror image and then variations."""
-    copies = torch.cat([to_bytes(vary(to_unit(x), rng)) for x in photos.repeat_interleave(count, dim=0).split(256)])
+    copies = torch.cat(
+        [to_bytes(random_affine(to_unit(x), rng)) for x in photos.repeat_interleave(count, dim=0).split(256)]
+    )
     copies[::count] = photos.flip(-1)
     return copies

@@ -7,7 +7,7 @@ from typing import Self
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from pipeline_lib.storage import load_header, load_tensors, nest, save_tensors, unnest
+from pipeline_lib.core.storage import load_header, load_tensors, nest, save_tensors, unnest
 
 
 @dataclass

@@ -12,11 +12,11 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from pipeline_lib.errors import BowtieError
-from pipeline_lib.randomness import stream
+from pipeline_lib.core.compute import Compute, upload
+from pipeline_lib.core.errors import BowtieError
+from pipeline_lib.core.randomness import stream
 from pipeline_lib.training.checkpoint import Progress
-from pipeline_lib.training.compute import Compute, upload
-from pipeline_lib.training.replicas import average, leads_machine, rank, replicate
+from pipeline_lib.training.replicas import average, leads_machine, replicate
 
 LOGS_PER_RUN = 50
 LOGS_PER_VALIDATION = 10
@@ -63,7 +63,7 @@ class Task(nn.Module):
         """The place for the rare decision that the host must make from the device's results."""
 
     def forward(self, step: Step) -> Losses:
-        """Named, weighted losses. The loop descends their sum."""
+        """Named, weighted losses. The loop descends their sum. Call large networks through `replicas.parallel`."""
         raise NotImplementedError
 
     def after_step(self, step: Step) -> None:
@@ -103,7 +103,7 @@ class Trainer:
         peak_rates = [group["lr"] for group in optimizer.param_groups]
         path = self.checkpoints / f"{name}.safetensors"
         progress = Progress.resume(path, task, optimizer)
-        if self._shared(self._shared(progress.step) != progress.step):
+        if self._shared(round(self._shared(progress.step), 2) != progress.step):
             raise BowtieError(f"{name}: the machines' checkpoints differ; copy {path} from one to the others")
         if progress.step:
             tqdm.write(f"{name}: resuming from step {progress.step}")
@@ -121,7 +121,7 @@ class Trainer:
             for number in range(progress.step, steps):
                 for group, peak in zip(optimizer.param_groups, peak_rates, strict=True):
                     group["lr"] = peak * task.learning_rate_factor((number + 0.5) / steps)
-                step = Step(number, stream(self.seed, name, rank(), number), self.compute.device, held)
+                step = Step(number, stream(self.seed, name, number), self.compute.device, held)
                 task.before_step(step)
                 losses = self.update(task, replica, optimizer, step)
                 window.append(torch.stack([loss.detach().float() for loss in losses.values()]))
@@ -132,7 +132,7 @@ class Trainer:
                     continue
 
                 # Losses leave the device only here, so that a GPU does not wait for the host in between.
-                means = dict(zip(losses, average(torch.stack(window).mean(0)).tolist(), strict=True))
+                means = dict(zip(losses, torch.stack(window).mean(0).tolist(), strict=True))
                 window.clear()
                 _require_finite(name, progress.step, means)
                 bar.set_postfix(loss=sum(means.values()), refresh=False)
@@ -151,7 +151,7 @@ class Trainer:
 
     def _shared(self, value: float) -> float:
         """The mean over replicas, so that all decide alike."""
-        return average(torch.tensor(value, dtype=torch.float64, device=self.compute.device)).item()
+        return average(torch.tensor(float(value), device=self.compute.device)).item()
 
     def _show(self, task: Task, progress: Progress, out: Path | None) -> None:
         if out:

@@ -1,0 +1,3 @@
+from bowtie.cli import main
+
+main()

@@ -1,0 +1,112 @@
+"""Where, and at what precision, tensors are computed."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Self, TypeVar
+
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from pipeline_lib.core.errors import BowtieError
+from pipeline_lib.core.params import DEVICE, PRECISION, Params
+from pipeline_lib.core.storage import array_writer, open_array
+
+_MOST_PINNED_BYTES = 2**28
+
+AnyModule = TypeVar("AnyModule", bound=nn.Module)
+
+
+def batches(rows: Tensor, label: str | None = None, size: int = 32) -> Iterator[Tensor]:
+    """Split rows into batches. With a label, show progress and the time left."""
+    with tqdm(total=len(rows), desc=label, disable=label is None, delay=2, mininterval=2) as progress:
+        for batch in rows.split(size):
+            yield batch
+            progress.update(len(batch))
+
+
+def upload(tensor: Tensor, device: torch.device) -> Tensor:
+    """A host tensor on the device, without waiting for the device to finish its earlier work."""
+    if device.type == "cuda" and tensor.is_cpu and tensor.nbytes <= _MOST_PINNED_BYTES:
+        tensor = tensor.contiguous().pin_memory()  # CUDA copies from pageable memory only while the host waits
+    return tensor.to(device, non_blocking=device.type != "mps")
+
+
+@dataclass(frozen=True)
+class Compute:
+    device: torch.device
+    bfloat16: bool
+
+    @classmethod
+    def pick(cls, precision: str, device: str = "auto") -> Self:
+        """The "auto" device is a GPU if there is one, and "auto" precision bfloat16 where the hardware has it."""
+        available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+        device, precision = device.lower(), precision.lower()
+        if precision not in ("auto", "float32", "bfloat16"):
+            raise BowtieError(f"precision is {precision!r}; choose auto, float32 or bfloat16")
+        if device == "auto":
+            device = next(name for name, is_there in available.items() if is_there)
+        if not available.get(device):
+            here = ", ".join(name for name, is_there in available.items() if is_there)
+            raise BowtieError(f"device is {device!r}, which this machine does not have; choose auto, {here}")
+        if device == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+            torch.backends.cudnn.allow_tf32 = False  # it would round float32 convolutions to 10 bits
+        else:
+            native = device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        return cls(torch.device(device), native if precision == "auto" else precision == "bfloat16")
+
+    @classmethod
+    def of(cls, params: Params) -> Self:
+        return cls.pick(params[PRECISION], params[DEVICE])
+
+    def exact(self) -> Self:
+        """The same device in float32, for geometry."""
+        return replace(self, bfloat16=False)
+
+    def autocast(self) -> torch.autocast:
+        # The cache would hand a frozen pass the cast weights of a trainable one.
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bfloat16, cache_enabled=False)
+
+    def for_inference(self, network: AnyModule) -> AnyModule:
+        """Freeze the network on the device, and cast its weights once, where `autocast` would at every call."""
+        exact = getattr(network, "keeps_float32", [])
+        for layer in network.to(self.device).requires_grad_(False).eval().modules():
+            if self.bfloat16 and isinstance(layer, nn.Linear | nn.Conv2d) and layer not in exact:
+                layer.bfloat16()
+        return network
+
+    def run(self, function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
+        """Call `function` on the device without gradients. The result is on the CPU, and never in bfloat16."""
+        with torch.no_grad(), self.autocast():
+            result = function(*(upload(tensor, self.device) for tensor in inputs)).cpu()
+        return result.float() if result.dtype == torch.bfloat16 else result
+
+    def map(
+        self,
+        function: Callable[..., Tensor],
+        *inputs: Tensor,
+        rows: Tensor | None = None,
+        label: str | None = None,
+        into: Path | None = None,
+    ) -> Tensor:
+        """`run` over the given rows of the inputs (by default all), a batch at a time.
+
+        With `into`, the result is that .npy file, and is never in memory as a whole.
+        """
+        rows = torch.arange(len(inputs[0])) if rows is None else rows
+        size = 32 if self.device.type == "cpu" else 256
+        parts = (self.run(function, *(x[batch] for x in inputs)) for batch in batches(rows, label, size))
+        if into is None:
+            # Filled in place: a list of small results would pin the heap between large freed activations.
+            first = next(parts)
+            whole = first.new_empty(len(rows), *first.shape[1:])
+            for place, part in zip(whole.split(size), chain([first], parts), strict=True):
+                place.copy_(part)
+            return whole
+        with array_writer(into) as append:
+            for part in parts:
+                append(part)
+        return open_array(into)

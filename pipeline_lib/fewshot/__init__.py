@@ -1,0 +1,1 @@
+"""The one few-shot learner. It sees features, never images or networks."""

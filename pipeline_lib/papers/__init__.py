@@ -1,0 +1,1 @@
+"""The papers' tables, as data. No stage reads them, so a new row reruns nothing."""
