@@ -9,16 +9,16 @@ import json
 import sys
 
 from benchmarks.pages import ROOT, Page
-from bowtie.experiments import read_results, render_table
-from bowtie.papers import TABLES
+from bowtie.experiments import read_results
+from pipeline_lib.papers.tables import load_tables
 
-RESULTS = ROOT / "metrics/comparisons"
+RESULTS, TABLES = ROOT / "metrics/comparisons", load_tables()
 
 
 def store(name: str, results: dict) -> None:
     """Of each experiment's accuracies, only the table's own are kept."""
     table = TABLES[name]
-    paths = {path.format(row.measure or table.measure) for path in table.columns.values() for row in table.rows}
+    paths = {path for row in table.rows for path in table.paths(row)}
     lines = []
     for experiment, details in sorted(results.items()):
         accuracy = {key: value for key, value in details.get("accuracy", {}).items() if f"accuracy.{key}" in paths}
@@ -29,12 +29,12 @@ def store(name: str, results: dict) -> None:
 
 def tables() -> list[str]:
     stored = {name: path for name in TABLES if (path := RESULTS / f"{name}.json").exists()}
-    return [render_table(name, json.loads(path.read_text())) for name, path in stored.items()]
+    return [TABLES[name].markdown(json.loads(path.read_text())) for name, path in stored.items()]
 
 
 PAGE = Page("comparisons", "comparisons", tables)
 
 if __name__ == "__main__":
     for table in sys.argv[1:]:
-        store(table, read_results(table))
+        store(table, read_results(TABLES[table]))
     PAGE.write()

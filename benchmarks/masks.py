@@ -1,4 +1,4 @@
-"""Estimated masks against Oxford-IIIT Pet's trimaps. The probe is fitted as `masks` fits it, without any mask.
+"""Estimated masks against Oxford-IIIT Pet's trimaps. The probe is fitted as `annotate` fits it, without any mask.
 
 python -m benchmarks.masks FOLDER
 
@@ -12,12 +12,16 @@ import numpy as np
 import torch
 from PIL import Image
 
-from pipeline_lib.datasets.images import Box, crop, decode
-from pipeline_lib.params import load_params
-from pipeline_lib.pixels import to_bytes, to_unit
+from benchmarks.pages import ROOT
+from pipeline_lib.core.boxes import Box, crop
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.params import Params
+from pipeline_lib.core.pixels import to_bytes, to_unit
+from pipeline_lib.datasets.images import decode
+from pipeline_lib.datasets.params import PREPARE_SIZE
 from pipeline_lib.recognition.encoder import Encoder
+from pipeline_lib.recognition.params import TRUNK_SIZE
 from pipeline_lib.reconstruction.segmenter import Segmenter
-from pipeline_lib.training.compute import Compute
 
 ANIMAL, BACKGROUND, BORDER = 1, 2, 3
 
@@ -30,8 +34,9 @@ def iou(mask: torch.Tensor, trimap: np.ndarray) -> float:
 
 if __name__ == "__main__":
     folder, compute = Path(sys.argv[1]), Compute.pick("auto")
-    sizes = load_params(Path(__file__).parent.parent / "params.yaml").budgets["cpu"]
-    encoder = compute.lower(Encoder.create(sizes.trunk, sizes.trunk.feature_width, pretrained=True))
+    params = Params(Params.load(ROOT / "params.yaml").values | {"budget": "cpu"})
+    trunk, sizes = params[TRUNK_SIZE], params[PREPARE_SIZE]
+    encoder = compute.for_inference(Encoder.create(trunk, trunk.feature_width, pretrained=True))
     pairs = [
         (decode(path, upright=False), np.array(Image.open(folder / "trimaps" / path.parent.name / f"{path.stem}.png")))
         for path in sorted(folder.glob("images/*/*"))
@@ -44,7 +49,7 @@ if __name__ == "__main__":
     }.items():
         high, low = (
             torch.stack([crop(photo, box, size_px) for photo, box in zip(photos, boxes, strict=True)])
-            for size_px in (sizes.prepare.high_px, sizes.prepare.low_px)
+            for size_px in (sizes.high_px, sizes.low_px)
         )
         tokens = compute.map(encoder.trunk, to_unit(high))
         segmenter = Segmenter(tokens.shape[-1]).requires_grad_(False)

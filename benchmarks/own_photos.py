@@ -1,112 +1,110 @@
-"""Accuracy and calibration of `enroll` and `predict`, beside frozen DINOv2-S prototypes on the same photos.
+"""Accuracy and calibration of `enroll` and `predict`, beside frozen backbones on the same photos.
 
-python -m benchmarks.own_photos FOLDER [--model EXPORT] [--cropped] [--derive]
+python -m benchmarks.own_photos FOLDER...
 
-FOLDER holds a folder per class. Each draw enrols k photos of each class and asks about all the others.
+Each FOLDER holds a folder per class. Each draw enrols k photos of each class and asks about all the others.
 """
 
-import argparse
-from collections import defaultdict
-from dataclasses import replace
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 import pandas as pd
 import torch
 import torch.nn.functional as F
-from sklearn.metrics import roc_auc_score
+from torch import Tensor
 
-from bowtie.calibration import DEFAULTS, Rehearsal
-from bowtie.enrolment import decide, describe_shots
-from bowtie.gallery import Gallery
-from bowtie.matching import Matcher
-from pipeline_lib.backbone import Backbone
-from pipeline_lib.datasets.folder import list_classes
-from pipeline_lib.datasets.images import crop, decode
-from pipeline_lib.evaluation.accuracy import estimate
-from pipeline_lib.model import Model
-from pipeline_lib.pixels import to_unit
-from pipeline_lib.randomness import stream
-from pipeline_lib.recognition.prototypes import Roster, accuracy, prototypes
-from pipeline_lib.training.compute import Compute
+from benchmarks.records import record
+from benchmarks.timm_peer import NETWORKS, TimmLoop
+from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.labels import accuracy
+from pipeline_lib.core.model import Model
+from pipeline_lib.core.randomness import shuffled, stream
+from pipeline_lib.datasets.folder import read_folder
+from pipeline_lib.fewshot.episodes import ClassSampler
+from pipeline_lib.recognition.embedder import Embedder
+from pipeline_lib.recognition.enrolment import embed_examples
+from pipeline_lib.recognition.gallery import Gallery
+from pipeline_lib.recognition.recogniser import DEFAULT_BACKBONES, Recogniser
 
-DRAWS = 20
-SHOTS = (1, 5)
-
-
-def frozen_features(paths: list[Path], size_px: int) -> torch.Tensor:
-    compute = Compute.pick("auto")
-    net = Backbone("vit_small_patch14_dinov2.lvd142m", True, size_px, num_classes=0)
-    photos = torch.stack([crop(decode(path), None, size_px) for path in paths])
-    return F.normalize(compute.map(lambda x: net.to(x.device)(to_unit(x)), photos))
+DRAWS, SHOTS = 20, (1, 5)
+CALIBRATION = ["Mean score", "Accuracy", "Known photos flagged", "Strangers flagged", "Answered by DINOv2-S alone"]
 
 
-def score(model: Model, gallery: Gallery, support: torch.Tensor, queries: torch.Tensor) -> dict[str, float]:
-    """For "none of these", a second model knows half of the classes, and the rest are strangers."""
-    labels, asked = gallery.labels[queries], gallery[queries].as_queries()
-    settings, report = decide(model, gallery[support.flatten()])
-    scores = (settings.temperature * Matcher(gallery[support.flatten()], settings).similarities(asked)).softmax(1)
+@dataclass(frozen=True)
+class PhotoSet:
+    """Every photo goes through each network once, and the draws share its features."""
 
-    half, known = gallery[support[::2].flatten()], labels % 2 == 0
-    half_settings = decide(Model(), half)[0]
-    familiarity = Matcher(half, half_settings).familiarities(asked).amax(1)
-    flagged = (familiarity < half_settings.unknown_below).float()
-    return {
-        "top1": accuracy(scores, labels),
-        "mean_score": 100 * float(scores.amax(1).mean()),
-        "auroc": roc_auc_score(known, familiarity),
-        "known_flagged": 100 * float(flagged[known].mean()),
-        "strangers_flagged": 100 * float(flagged[~known].mean()),
-        "used_teacher": report.uses_teacher,
-        "used_synthetic": report.uses_synthetic,
-    }
+    gallery: Gallery
+    default: Recogniser
+    small: Recogniser
+    peers: dict[str, Tensor]
 
-
-def derive(gallery: Gallery) -> None:
-    """The best one-shot settings for this folder, at each weight of the teacher."""
-    tasks = list(Roster(gallery.labels).tasks(1, DRAWS, stream(0)))
-    for weight in (0, 0.3, 0.6, 0.8, 1) if "expert" in gallery.features else (0,):
-        answers = []
-        for support, queries in tasks:
-            matcher = Matcher(gallery[support.flatten()], replace(DEFAULTS, teacher_weight=weight))
-            asked = gallery[queries].as_queries()
-            answers.append((matcher.similarities(asked), matcher.familiarities(asked), gallery.labels[queries]))
-        found = Rehearsal(*map(torch.cat, zip(*answers, strict=True)))
-        print(
-            f"teacher weight {weight}: top-1 {found.top1:.1f}, "
-            f"temperature {found.best_temperature(20):.1f}, threshold {found.best_threshold():.2f}"
+    @classmethod
+    def embed(cls, folder: Path, compute: Compute) -> Self:
+        catalog, model = read_folder(folder), Model()
+        default = Recogniser.create(model, DEFAULT_BACKBONES).named(list(catalog.class_names.values()), compute)
+        default.write(model)
+        paths = [catalog.root / example.path for example in catalog.examples]
+        return cls(
+            embed_examples(catalog, Embedder(model, compute), cropped=False),
+            default,
+            Recogniser.create(Model(), ["small"]),
+            {name: TimmLoop(name, compute)(paths) for name in NETWORKS},
         )
 
+    def ask(self, recogniser: Recogniser, shots: Tensor, queries: Tensor) -> pd.DataFrame:
+        """As `predict` answers, a row per query."""
+        enrolled = recogniser.enrolled(self.gallery[shots.flatten()])
+        classifier = enrolled.classifier()
+        answers = classifier.answer(self.gallery[queries].queries(enrolled.recipe))
+        scores, labels = answers.logits.softmax(1).max(1)
+        columns = {"score": scores, "right": labels == self.gallery.labels[queries], "early": answers.early}
+        columns["flagged"] = answers.familiarity < classifier.settings.unknown_below
+        return pd.DataFrame({name: 100 * values.double().numpy() for name, values in columns.items()})
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--model", type=Path)
-    parser.add_argument("--cropped", action="store_true")
-    parser.add_argument("--derive", action="store_true", help="print the best defaults instead")
-    options = parser.parse_args()
+    def score(self, shots: Tensor, queries: Tensor, rng: torch.Generator) -> dict[str, float]:
+        default, labels = self.default, self.gallery.labels[queries]
+        found = {
+            f"{name} prototypes": accuracy(x[queries] @ F.normalize(x[shots].mean(1)).T, labels)
+            for name, x in self.peers.items()
+        }
+        names = replace(default, gallery=self.gallery).shots().names
+        found["SigLIP 2, names alone"] = accuracy(self.peers["SigLIP 2"][queries] @ names.T, labels)
 
-    classes = {path: name for name, paths in list_classes(options.folder)[0].items() for path in paths}
-    model = Model.load(options.model) if options.model else Model()
-    gallery = describe_shots(model, options.folder, classes, options.cropped)
-    if options.derive:
-        derive(gallery)
-        return
+        misleading = dict(zip(default.phrases, shuffled(torch.stack([*default.phrases.values()]), rng), strict=True))
+        variants = {
+            "Bowtie, DINOv2-S alone": self.small,
+            "Bowtie, shuffled names": replace(default, phrases=misleading),
+            "Bowtie, meaningless names": replace(default, phrases={}),
+            "Bowtie, both networks on every photo": replace(default, defaults=replace(default.defaults, gate=None)),
+        }
+        found |= {name: self.ask(x, shots, queries).right.mean() for name, x in variants.items()}
 
-    peers = {f"frozen_{size_px}px": frozen_features(list(classes), size_px) for size_px in (224, 308)}
-    ours = {"backbone": Model()} | ({"model": model} if options.model else {})
-    print(f"{options.folder.name}: {len(gallery.counts)} classes, {len(classes)} photos")
-    for k in SHOTS:
-        results = defaultdict(list)
-        for support, queries in Roster(gallery.labels).tasks(k, DRAWS, stream(0)):
-            for name, x in peers.items():
-                results[name].append({"top1": accuracy(x[queries] @ prototypes(x[support]).T, gallery.labels[queries])})
-            for name, base in ours.items():
-                results[name].append(score(base, gallery, support, queries))
-        tables = {name: pd.DataFrame(rows) for name, rows in results.items()}
-        for name, table in tables.items():
-            gain = estimate(table.top1 - tables["frozen_224px"].top1)
-            print(f"k={k} {name}: gain {gain['mean']:+.1f} ± {gain['ci95']:.1f}", table.mean().round(2).to_dict())
+        # For "none of these", a second model knows every other class, and the rest are strangers.
+        whole, flagged = self.ask(default, shots, queries).mean(), self.ask(default, shots[::2], queries).flagged
+        known = labels.numpy() % 2 == 0
+        figures = whole.score, whole.right, flagged[known].mean(), flagged[~known].mean(), whole.early
+        return found | {"Bowtie": whole.right} | dict(zip(CALIBRATION, figures, strict=True))
+
+    def results(self, draws: int = DRAWS) -> Iterator[dict[str, float]]:
+        rng = stream(0)
+        for k in SHOTS:
+            for shots, queries in ClassSampler(self.gallery.labels).tasks(k, draws, stream(k)):
+                yield {"k": k} | self.score(shots, queries, rng)
+
+
+def by_shots(results: dict[str, pd.DataFrame]) -> pd.DataFrame:
+    """A row for each measure and a column for each set, from each set's draws."""
+    means = {name: draws.groupby("k").mean() for name, draws in results.items()}
+    means["Mean"] = sum(means.values()) / len(means)
+    return pd.DataFrame({name: x.map("{:.1f}".format).agg(" / ".join) for name, x in means.items()})
 
 
 if __name__ == "__main__":
-    main()
+    sets = {Path(folder).name: PhotoSet.embed(Path(folder), Compute.pick("auto")) for folder in sys.argv[1:]}
+    table = by_shots({f"{name} ({len(x.gallery.counts)})": pd.DataFrame(x.results()) for name, x in sets.items()})
+    record("accuracy", table.drop(CALIBRATION).reset_index(names="Method").to_dict("records"))
+    record("calibration", table.loc[CALIBRATION].reset_index(names="Measure").to_dict("records"))

@@ -11,10 +11,11 @@ from importlib.util import find_spec
 import torch
 from torch import Tensor
 
+from benchmarks.records import record
+from pipeline_lib.core.randomness import stream
 from pipeline_lib.geometry.raster import rasterise, to_pixels
 from pipeline_lib.geometry.sphere import Sphere
 from pipeline_lib.geometry.views import random_rotations
-from pipeline_lib.randomness import stream
 
 BATCH, SIZES_PX, LEAST_S = 32, (64, 128, 256), 1.0
 
@@ -46,7 +47,9 @@ if __name__ == "__main__":
     lumpy = sphere.vertices * torch.tensor([0.5, 0.6, 0.9]) + 0.01 * torch.randn(BATCH, 642, 3, generator=rng)
     meshes = lumpy @ random_rotations(BATCH, rng).mT
     peers = {"pytorch3d": with_pytorch3d, "drtk": with_drtk}
-    for name, draw in ({"bowtie": rasterise} | {name: x for name, x in peers.items() if find_spec(name)}).items():
+    rows = []
+    for name, draw in ({"Bowtie": rasterise} | {name: x for name, x in peers.items() if find_spec(name)}).items():
         agreement = (draw(meshes, sphere.faces, 64) == rasterise(meshes, sphere.faces, 64)).double().mean()
-        rates = (f"{size_px} px {rate(draw, meshes, sphere.faces, size_px):.0f}" for size_px in SIZES_PX)
-        print(f"{name}: {', '.join(rates)}; the same face at {agreement:.2%} of pixels")
+        rates = {f"{size_px} px": round(rate(draw, meshes, sphere.faces, size_px)) for size_px in SIZES_PX}
+        rows.append({"Rasteriser": name, **rates, "Pixels with Bowtie's face": f"{agreement:.2%}"})
+    record("rasteriser", rows)

@@ -2,35 +2,33 @@
 
 from pathlib import Path
 
+from pipeline_lib.core.params import Params
+from pipeline_lib.core.storage import load_tensors
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation.details import look_up, read_details
-from pipeline_lib.params import JointSchedule, load_params
 from pipeline_lib.reconstruction.renders import Renders
-from pipeline_lib.storage import load_tensors
 
 
 def count_images(run: Path) -> dict[str, int]:
     """Those of the stage's main job: its training batches, the pictures that it makes, or else those that it reads."""
-    folder, sizes = run / "data", load_params(run / "params.yaml").sizes
+    folder, params = run / "data", Params.load(run / "params.yaml")
+    sizes = params.values["budgets"][params.budget]
     data, details = Prepared(folder / "prepare"), read_details(folder / "evaluate")
-    described = [x for path in (folder / "describe").iterdir() for x in load_tensors(path).values()]
+    described = [x for path in folder.glob("describe/*.safetensors") for x in load_tensors(path).values()]
 
-    def joint(schedule: JointSchedule) -> int:
-        return schedule.steps * (schedule.batch_size + schedule.render_batch_size)
+    def joint(schedule: dict) -> int:
+        return schedule["steps"] * (schedule["batch_size"] + schedule["render_batch_size"])
 
-    trained = {name: getattr(sizes, name) for name in ("teacher", "student", "mesh", "classifier")}
+    trained = {name: sizes[name] for name in ("teacher", "student", "mesh", "classifier")}
     return {
         "source": len(data.photos) if data.dataset == "builtin" else 0,
-        **dict.fromkeys(["prepare", "trunk", "masks", "judges"], len(data.photos)),
-        **{name: size.steps * size.batch_size for name, size in trained.items()},
-        "features": len(data.trained_shots),
-        "cameras": len(data.base_train),
-        "renders": len(Renders.load(folder / "renders")),
+        **dict.fromkeys(["prepare", "trunk", "annotate", "judges"], len(data.photos)),
+        **{name: size["steps"] * size["batch_size"] for name, size in trained.items()},
+        "features": len(load_tensors(folder / "features/gallery.safetensors")["rows"]),
         **dict.fromkeys(["hallucinate", "cluster", "select"], len(Renders.load(folder / "hallucinate"))),
         "describe": sum(int(x.any(-1).sum()) for x in described),
-        "bowtie": joint(sizes.bowtie),
-        "weigh": len(data.rehearsal_shots) * sizes.weigh.fakes_per_shot,
-        "finetune": len(data.trained_runs) * joint(sizes.finetune),
+        "bowtie": joint(sizes["bowtie"]),
+        "finetune": len(data.trained_runs) * joint(sizes["finetune"]),
         **dict.fromkeys(["score_recognition", "score_selection", "score_meshes"], len(data.novel_test)),
-        "score_synthesis": sum(look_up(details, f"{part}.n") or 0 for part in ("realism", "obedience")),
+        "score_synthesis": sum(look_up(details, f"{part}.n") or 0 for part in ("realism", "consistency")),
     }

@@ -1,13 +1,6 @@
-"""python -m benchmarks.peers [NAME...], in a project that has run."""
+"""python -m benchmarks.peers, in a project that has run."""
 
-import importlib
-import sys
+from benchmarks.peers import caching, fid, prepare, step, trials
+from benchmarks.records import record
 
-from benchmarks.peers.race import matrix_rate
-
-NAMES = ("prepare", "caching", "trials", "fid", "step")
-
-print(f"Matrix products: {matrix_rate() / 1e9:.0f} GFLOP/s")
-for name in sys.argv[1:] or NAMES:
-    print(f"\n{name}")
-    importlib.import_module(f"benchmarks.peers.{name}").main()
+record("peers", [row for peer in (prepare, caching, trials, fid, step) for row in peer.main()])

@@ -1,4 +1,4 @@
-"""FID, IS and KID of a generator's images, beside torch-fidelity with the same network.
+"""FID, IS and KID of some images, beside torch-fidelity with the same network.
 
 Both have the real photos' features already.
 """
@@ -11,15 +11,11 @@ from torch import Tensor
 from torch.utils.data import Dataset
 from torch_fidelity.feature_extractor_base import FeatureExtractorBase
 
-from benchmarks.peers.race import COMPUTE, race
+from benchmarks.peers.race import COMPUTE, Row, peer_autocast, race
+from pipeline_lib.core.randomness import spread, stream
 from pipeline_lib.datasets.prepared import Prepared
-from pipeline_lib.evaluation.distributions import frechet_distance, inception_score, kernel_distance
 from pipeline_lib.evaluation.inception import FidNetwork
-from pipeline_lib.evaluation.sheets import spread
-from pipeline_lib.geometry.views import Views
-from pipeline_lib.randomness import stream
-from pipeline_lib.storage import open_array
-from pipeline_lib.synthesis.bowtie import Bowtie
+from pipeline_lib.evaluation.metrics import frechet_distance, inception_score, kernel_distance
 from stages._stage import DATA
 
 IMAGES = 500
@@ -32,8 +28,9 @@ class SameNetwork(FeatureExtractorBase):
         self.network = FidNetwork.load(NETWORK)
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        found = dict(zip(self.get_provided_features_list(), self.network(images), strict=True))
-        return tuple(found[name] for name in self.features_list)
+        with peer_autocast():
+            found = dict(zip(self.get_provided_features_list(), self.network(images), strict=True))
+        return tuple(found[name].float() for name in self.features_list)
 
     @staticmethod
     def get_provided_features_list() -> tuple[str, ...]:
@@ -55,12 +52,10 @@ class Images(Dataset):
         return self.images[index]
 
 
-def main() -> None:
+def main() -> list[Row]:
     data, rng, network = Prepared(DATA / "prepare"), stream("benchmark"), FidNetwork.load(NETWORK)
     reals = data.low[spread(data.base_test, IMAGES)]
-    rows, bowtie = spread(data.base_train, len(reals)), Bowtie.load(DATA / "bowtie/bowtie.safetensors")
-    views = Views.load(DATA / "cameras/views.safetensors").own_or_typical(rows, rng)
-    fakes = bowtie.to(COMPUTE.device).paint(COMPUTE, open_array(DATA / "student/features.npy")[rows], views, rng)
+    fakes = data.low[spread(data.base_train, len(reals))]  # any images cost the same
     known = network.measure(reals, COMPUTE, "reals")["features"]
 
     def ours() -> str:
@@ -86,4 +81,4 @@ def main() -> None:
             return "FID {:.2f}, IS {:.2f}, KID {:.4f}".format(*(found[name] for name in names))
 
         theirs(fakes[:10])  # fills its cache
-        race({"Bowtie": ours, "torch-fidelity": theirs}, len(fakes), "images", rounds=1)
+        return [race("Images scored by FID, IS and KID", len(fakes), ours, "torch-fidelity", theirs, rounds=1)]

@@ -9,13 +9,14 @@ from torch.utils.data import DataLoader
 from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
-from benchmarks.peers.race import PARAMS, race
+from benchmarks.peers.race import PARAMS, Row, race
 from pipeline_lib.datasets.folder import read_folder
+from pipeline_lib.datasets.params import DATA_ROOT, PREPARE_SIZE
 from pipeline_lib.datasets.preparation import write_crops
 from pipeline_lib.datasets.root import holds_data
 from stages._stage import DATA
 
-SIZE = PARAMS.sizes.prepare
+SIZE = PARAMS[PREPARE_SIZE]
 CLASSES, LARGE_PHOTOS, LARGE_SIZE = 40, 128, (2000, 1500)
 
 
@@ -32,22 +33,21 @@ def with_image_folder(root: Path, out: Path) -> None:
                 file.write(pixels.numpy().data)
 
 
-def compare(root: Path, out: Path, unit: str) -> None:
+def compare(root: Path, out: Path, what: str) -> Row:
     def ours() -> None:
         write_crops(read_folder(root), SIZE, out)
 
-    race({"Bowtie": ours, "ImageFolder": lambda: with_image_folder(root, out)}, len(read_folder(root).photos), unit)
+    return race(what, len(read_folder(root).examples), ours, "ImageFolder", lambda: with_image_folder(root, out))
 
 
-def main() -> None:
-    source = Path(PARAMS.data_root) if holds_data(Path(PARAMS.data_root)) else DATA / "source"
+def main() -> list[Row]:
+    source = Path(PARAMS[DATA_ROOT]) if holds_data(Path(PARAMS[DATA_ROOT])) else DATA / "source"
     with tempfile.TemporaryDirectory() as scratch:
         out, small, large = Path(scratch), Path(scratch, "small"), Path(scratch, "large/birds")
         for folder in sorted(next(source.rglob("images")).iterdir())[:CLASSES]:
             shutil.copytree(folder, small / folder.name)
-        compare(small, out, "photos")
 
         large.mkdir(parents=True)
         for index, path in enumerate(sorted(small.glob("*/*"))[:LARGE_PHOTOS]):
             Image.open(path).convert("RGB").resize(LARGE_SIZE).save(large / f"{index}.jpg", quality=90)
-        compare(large.parent, out, "enlarged photos")
+        return [compare(small, out, "Photos cropped by `prepare`"), compare(large.parent, out, "The same at 3 MP")]

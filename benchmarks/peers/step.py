@@ -11,12 +11,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
-from benchmarks.peers.race import COMPUTE, PARAMS, print_share, race
-from pipeline_lib.randomness import stream
+from benchmarks.peers.race import COMPUTE, PARAMS, Row, race
+from pipeline_lib.core.randomness import stream
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.synthesis.generator import AdaIN, Upsampler
 from pipeline_lib.synthesis.spectral import Spectral
-from pipeline_lib.training.compute import Compute
 from pipeline_lib.training.loop import Step, Task, Trainer
 from stages._stage import DATA, Stage
 from stages.bowtie import base_task
@@ -49,12 +48,12 @@ def plain(module: nn.Module) -> nn.Module:
     return module
 
 
-def train(task: Task, optimizer: torch.optim.Optimizer, compute: Compute, held: dict) -> None:
+def train(task: Task, optimizer: torch.optim.Optimizer, held: dict) -> None:
     for number in range(STEPS):
-        Trainer(compute, 0, DATA).update(task, task, optimizer, Step(number, stream(number), compute.device, held))
+        Trainer(COMPUTE, 0, DATA).update(task, task, optimizer, Step(number, stream(number), COMPUTE.device, held))
 
 
-def main() -> None:
+def main() -> list[Row]:
     stage = Stage("bowtie", PARAMS, DATA)
     ours, theirs = (base_task(stage, COMPUTE).to(COMPUTE.device) for _ in range(2))
     student = Encoder.load(DATA / "student/student.safetensors").requires_grad_(False).to(COMPUTE.device)
@@ -62,9 +61,5 @@ def main() -> None:
     theirs.bowtie.generator = copy.deepcopy(plain(theirs.generator)).requires_grad_(False)
     plain(theirs.discriminator)
     usual = torch.optim.Adam(theirs.to(COMPUTE.device).parameter_groups(), 1e-3)
-    rivals = {
-        "Bowtie": partial(train, ours, ours.optimizer(1e-3), COMPUTE, {}),
-        "plain": partial(train, theirs, usual, COMPUTE.exact(), {}),
-        "plain with autocast": partial(train, theirs, usual, Compute(COMPUTE.device, bfloat16=True), {}),
-    }
-    print_share(rivals["Bowtie"], race(rivals, STEPS, "steps"))
+    our_steps, their_steps = partial(train, ours, ours.optimizer(1e-3), {}), partial(train, theirs, usual, {})
+    return [race("Steps of `bowtie`", STEPS, our_steps, "plain layers", their_steps)]

@@ -5,20 +5,20 @@ import torch
 from easyfsl.methods import SimpleShot
 from easyfsl.utils import evaluate_on_one_task
 
-from benchmarks.peers.race import race
+from benchmarks.peers.race import Row, race
+from pipeline_lib.core.labels import dense
+from pipeline_lib.core.storage import open_array
 from pipeline_lib.datasets.prepared import Prepared
-from pipeline_lib.evaluation.accuracy import Scoreboard
-from pipeline_lib.recognition.prototypes import dense
-from pipeline_lib.storage import open_array
+from pipeline_lib.evaluation.accuracy import TrialScores
 from stages._stage import DATA
 
 
-def main() -> None:
-    data, features = Prepared(DATA / "prepare"), open_array(DATA / "features/features.npy").clone()
+def main() -> list[Row]:
+    data, features = Prepared(DATA / "prepare"), open_array(DATA / "student/features.npy").clone()
     tasks = [data.shots(trial, k) for trial in data.trials for k in data.shot_counts]
 
     def ours() -> str:
-        board = Scoreboard(data)
+        board = TrialScores(data)
         board.add_features("{}", features)
         return f"Top-1 {board.table().top1.mean():.3f}"
 
@@ -31,4 +31,4 @@ def main() -> None:
             counts.append(evaluate_on_one_task(model, features[shots.flatten()], ways, queries, labels))
         return f"Top-1 {100 * np.mean([right / total for right, total in counts]):.3f}"
 
-    race({"Bowtie": ours, "easyfsl": theirs}, len(tasks), "tasks", rounds=9)
+    return [race("Trials scored", len(tasks), ours, "easyfsl", theirs, rounds=9)]
