@@ -18,6 +18,7 @@ from pipeline_lib.core.model import Model
 from pipeline_lib.recognition import recogniser
 from pipeline_lib.recognition.embedder import Embedded, Embedder
 from pipeline_lib.recognition.photo import Photo
+from pipeline_lib.recognition.recogniser import Recogniser
 from tests.photos import picture, save, scene, write_photos
 
 pytestmark = pytest.mark.usefixtures("tiny_backbones")
@@ -139,12 +140,18 @@ def test_imagine(command, exported, model, finished, tmp_path):
 def test_a_burst_counts_as_one_photo(tmp_path):
     for label in range(3):
         for frame in range(5):
-            save(
-                scene(label).crop((2 * frame, frame, 190 + 2 * frame, 145 + frame)),
-                tmp_path / f"in/{label}/{frame}.jpg",
-            )
+            moved = scene(label).crop((2 * frame, frame, 190 + 2 * frame, 145 + frame))
+            save(moved, tmp_path / f"in/{label}/{frame}.jpg")
     report = bowtie.enroll(tmp_path / "in", tmp_path / "m")
     assert (report.classes, report.near_copies, report.leave_one_out) == (dict.fromkeys("012", 5), 12, None)
+
+
+def test_a_burst_weighs_no_more_than_one_other_photo_in_a_prototype(tmp_path):
+    save(scene(0), tmp_path / "in/a/other.png")
+    for quality in (70, 80, 90):
+        save(scene(1), tmp_path / f"in/a/{quality}.jpg", quality=quality)
+    bowtie.enroll(tmp_path / "in", tmp_path / "m")
+    assert Recogniser.read(Model.load(tmp_path / "m")).shots().shares.tolist() == pytest.approx([1 / 3] * 3 + [1])
 
 
 def test_photos_whose_thumbnails_agree_are_both_kept(tmp_path):

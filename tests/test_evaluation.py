@@ -194,6 +194,13 @@ def test_consistency_is_of_what_was_asked_for(evaluation, obeys):
     assert found["view"]["error_deg"] == pytest.approx(40 * (not obeys), abs=0.01)
 
 
+def test_top_5_takes_the_fifth_class_and_not_the_sixth():
+    labels = torch.arange(8)
+    scores = TrialScores(SimpleNamespace(labels=labels, novel_test=labels, classes=pd.DataFrame({"novel": [True] * 8})))
+    scores.add("{}", 0, 1, -torch.arange(8.0).expand(8, 8))
+    assert scores.table().loc[0, ["top1", "top5"]].tolist() == [100 / 8, 500 / 8]
+
+
 def test_a_gain_is_ours_less_the_controls(finished):
     scores = TrialScores(Prepared(finished.data / "prepare"))
     scores.add("{}_64px", 0, 1, torch.eye(2)[scores.labels])

@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.labels import accuracy
 from pipeline_lib.fewshot.learner import Classifier
-from pipeline_lib.fewshot.names import fit_correction, name_fits
+from pipeline_lib.fewshot.names import NamedClasses, fit_correction, name_fits
 from pipeline_lib.fewshot.settings import Metric, Settings
 from pipeline_lib.recognition.phrases import phrase_of
 from pipeline_lib.recognition.text import encode_names
@@ -47,6 +47,21 @@ def test_names_that_do_not_fit_their_shots_are_passed_over(top1):
     names[:6], names[6:9] = names[:6].roll(1, 0), 0
     found, named = top1(names)
     assert found > top1(None)[0] + 15 and set(named) >= set(range(9, 30)) and len(named) <= 23
+
+
+def test_what_names_get_wrong_on_the_shots_is_corrected():
+    """The names of classes 0 and 1 say nothing of how their photos differ."""
+    photos, labels = torch.eye(8), torch.arange(8)
+    names = F.normalize(torch.cat([photos[:2].sum(0).expand(2, -1), photos[2:]]))
+    (block,) = NamedClasses.fit(shots_of(photos, labels, names=names), photos, photos)
+    assert (block.logits(photos, photos).softmax(1).diagonal() > 0.8).all()
+
+
+def test_a_photo_that_fits_a_name_better_than_its_shots_do_is_more_familiar():
+    axes, settings = torch.eye(16), Settings({"x": Metric()}, names="x")
+    shots = shots_of(0.6 * axes[:8] + 0.8 * axes[8:], torch.arange(8), names=axes[:8])
+    found = Classifier(shots, settings).familiarities({"x": axes[[0, 8]]})[:, 0]
+    assert found.tolist() == pytest.approx([0.6 + 2.5 * (1 - 0.6), 0.8 + 2.5 * (0 - 0.6)])
 
 
 def test_many_classes_are_named_in_blocks(top1, monkeypatch):

@@ -8,7 +8,7 @@ from pipeline_lib.core.pixels import dilate, fill, pixel_centres
 from pipeline_lib.geometry.cameras import Cameras, angles_to_rotations, mirror_rotations
 from pipeline_lib.geometry.raster import interpolate, rasterise
 from pipeline_lib.geometry.sphere import Sphere, reflect, symmetrise
-from pipeline_lib.reconstruction.hallucination import new_poses, new_views
+from pipeline_lib.reconstruction.hallucination import base_poses, new_poses, new_views
 from pipeline_lib.reconstruction.meshes import MeshInputs, Reconstructor
 from pipeline_lib.reconstruction.network import MeshNetwork, Prediction
 from pipeline_lib.reconstruction.refinement import refine
@@ -59,6 +59,14 @@ def test_renders_fill_their_box_with_the_object_and_not_its_background(network, 
     assert torch.allclose(
         new_views(reconstructor, shot, 2, (0, 0), True, rng).rotations, torch.cat([mirror_rotations(own), own])
     )
+
+
+def test_poses_come_from_the_smoother_half(network):
+    masks = torch.full((6, 1, 32, 32), 255).byte()
+    inputs = MeshInputs(torch.randn(6, 17, 12), torch.ones(6, 2), masks.expand(-1, 3, -1, -1), masks)
+    reconstructor = Reconstructor(network, inputs, 16)
+    roughness = network.sphere.laplacian(reconstructor.reconstruct(torch.arange(6)).vertices).norm(dim=(1, 2))
+    assert roughness[base_poses(reconstructor, torch.arange(6)).rows].max() == roughness.median()
 
 
 def test_refinement_grows_a_tail_and_ignores_a_distant_speck():
