@@ -83,3 +83,12 @@ def test_the_threshold_lies_between_the_two_unless_that_flags_too_many():
     assert best_threshold(known, known - 0.58, 0.1) == pytest.approx(0.5, abs=0.01)
     assert best_threshold(known, torch.full((39,), 0.9), 0.1) <= 0.63
     assert best_threshold(known, torch.full((39,), 0.625), 0.1) == pytest.approx(0.628, abs=0.004)
+
+
+def test_a_gate_whose_embedding_counts_for_little_must_be_surer():
+    def margin(weight):
+        metrics, gate = {"small": Metric(weight), "large": Metric(1 - weight)}, Settings({"small": Metric()})
+        defaults = Settings(metrics, gate=gate, gate_margin=0.2)
+        return calibrate(dict.fromkeys(metrics, torch.eye(6)), torch.arange(6), defaults=defaults)[0].gate_margin
+
+    assert [margin(weight) for weight in (0.5, 0.25, 0.125)] == pytest.approx([0.1, 0.1, 0.2])

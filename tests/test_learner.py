@@ -90,6 +90,21 @@ def test_centring_and_whitening_agree_with_a_slow_implementation(rng):
     )
 
 
+def test_an_embedding_in_which_classes_bunch_counts_for_less(rng):
+    """One embedding shows the class. The other shows which of two poses a photo has, and else only noise."""
+    labels, centres, poses = torch.arange(40), unit(40, 64), unit(2, 64)
+
+    def photos():
+        posed = poses[torch.randint(2, (40,))]
+        return {"class": F.normalize(centres + unit(40, 64)), "pose": F.normalize(posed + unit(40, 64))}
+
+    shots = photos()
+    classifier = Classifier(shots_of(shots, labels), Settings(dict.fromkeys(shots, Metric(0.5))))
+    merits = [((x @ x.T)[~torch.eye(40, dtype=torch.bool)].var(correction=0) + 0.3 / 40) ** -2 for x in shots.values()]
+    assert [*classifier.weights.values()] == pytest.approx([float(x / sum(merits)) for x in merits], rel=1e-3)
+    assert accuracy(classifier.logits(photos()), labels) > 85
+
+
 def test_near_copies_count_as_one_photo(rng):
     features, labels, queries = unit(6, 20), torch.arange(3).repeat(2), {"x": unit(5, 20)}
     settings = Settings({"x": Metric(centring=0.8, whitening=0.2)}, likeness=0.6)

@@ -21,6 +21,8 @@ MAX_ROUNDS, MAX_QUERIES = 20, 2000
 _CLASSES_TO_COMPARE = 4
 _DEFAULTS_WORTH_PHOTOS = 2
 _TEMPERATURE_SPREAD = 0.4
+_OUTWEIGHED = 0.25
+"""The weight of the gate's embedding under which it must be surer."""
 
 
 class _Aim(NamedTuple):
@@ -70,9 +72,10 @@ def calibrate(
     early, similarities = torch.zeros(len(labels), dtype=torch.bool), final.similarities
     if defaults.gate:
         gate = replace(defaults.gate, unknown_below=_threshold(gated[0], defaults.gate, _GATE, is_held_out))
-        # The gate may be less sure where its prototypes are good, and where names would add nothing.
+        # The gate may be less sure where its prototypes are good, and where names and other embeddings add little.
         usual_shots = float(shots.counts.median().clamp(max=5))
         margin = defaults.gate_margin * (1 if classifier.named else 0.5) / usual_shots**0.25
+        margin *= max(1, _OUTWEIGHED / sum(classifier.weights[name] for name in gate.metrics))
         settings = replace(settings, gate=gate, gate_margin=margin)
         early = gate_is_sure(gated[0].similarities, gated[0].known, settings)
         similarities = gated[0].similarities.where(early[:, None], similarities)

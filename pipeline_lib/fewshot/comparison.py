@@ -11,6 +11,7 @@ from pipeline_lib.fewshot.settings import Metric
 from pipeline_lib.fewshot.support import Shots
 
 _SHRINKAGE = 0.4
+_BUNCHING_PRIOR = 0.3
 
 
 class Comparison:
@@ -56,6 +57,14 @@ class Comparison:
         """[Q, C]: plain cosines, rescaled so that they mean about the same in every model."""
         cosines = self._or_nearest(queries @ self._plain_prototypes.mT, queries, self._plain.features)
         return (cosines - self.metric.unrelated) / (1 - self.metric.unrelated)
+
+    def bunching(self) -> float:
+        """The variance of the cosines between classes, and a floor that is higher the fewer classes say so."""
+        prototypes = self._members.prototypes
+        count, pairs = len(prototypes), max(1, len(prototypes) * (len(prototypes) - 1))
+        mean = (prototypes.sum(0).square().sum() - count) / pairs
+        mean_square = ((prototypes.T @ prototypes).square().sum() - count) / pairs
+        return float(mean_square - mean.square()) + _BUNCHING_PRIOR / count
 
     def _or_nearest(self, similarities: Tensor, queries: Tensor, photos: Tensor) -> Tensor:
         if not self.metric.nearest:

@@ -43,6 +43,7 @@ class Classifier:
             self.own_kind = shots.support(typicality[:, None]).means[:, 0] >= 0
             metrics = {name: x for name, x in metrics.items() if not x.specialist or self.own_kind.sum() > 1}
         self.comparisons = {name: Comparison(name, shots, metric) for name, metric in metrics.items()}
+        self.weights = _general_weights(self.comparisons)
 
         # The mean of more photos is nearer to every query. Without this, the best-stocked class would win ties.
         noise = (1 + (1 / settings.likeness - 1) / shots.counts[..., None, :]).sqrt()
@@ -96,13 +97,20 @@ class Classifier:
         return int(rows[self._general_mean(cosines).argmax()])
 
     def _general_mean(self, values: Mapping[str, Tensor]) -> Tensor:
-        metrics = self.settings.metrics
-        terms = [metrics[name].weight * x for name, x in values.items() if not metrics[name].specialist]
-        return torch.stack(terms).sum(0)
+        return torch.stack([weight * values[name] for name, weight in self.weights.items()]).sum(0)
 
     def _embed(self, features: Features) -> Tensor:
         parts = [comparison.embed(features[name]) for name, comparison in self.comparisons.items()]
         return torch.cat(parts, dim=-1) / len(parts) ** 0.5
+
+
+def _general_weights(comparisons: Mapping[str, Comparison]) -> dict[str, float]:
+    """An embedding in which the classes bunch together counts for less: it sorts them by something else, like pose."""
+    weights = {name: x.metric.weight for name, x in comparisons.items() if not x.metric.specialist}
+    if len(weights) < 2:
+        return weights
+    merits = {name: weight / comparisons[name].bunching() ** 2 for name, weight in weights.items()}
+    return {name: merit / sum(merits.values()) for name, merit in merits.items()}
 
 
 def rerank(similarities: Tensor, classes: Tensor, among: Tensor) -> Tensor:

@@ -12,7 +12,7 @@ class Metric:
     """For one embedding. The defaults give plain cosine prototypes."""
 
     weight: float = 1.0
-    """Its share of the similarity. Those of the general embeddings add up to 1."""
+    """Its share of the similarity, before the shots have their say. Those of the general embeddings add up to 1."""
     specialist: bool = False
     """Whether it only tells apart classes of its own kind. Among those it takes its weight from the general ones."""
     rule: str = "prototypes"
