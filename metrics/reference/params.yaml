@@ -1,6 +1,7 @@
 dataset: cub              # builtin, cub, nabirds or folder
 budget: cpu               # which of the budgets below sets the sizes
 seed: 0
+device: auto              # a GPU if there is one; or cpu, cuda or mps
 precision: auto           # bfloat16 where the hardware has it; or float32, or bfloat16
 lambda_cat: 1.0           # weight of the categorical loss (FBNet eq. 5)
 lambda_id: 10.0           # weight of the identity loss (FBNet eq. 5)
@@ -69,6 +70,7 @@ budgets:
     trunk: {backbone: test_vit, input_px: 64, tuned_blocks: 1, from_scratch: 
         false, feature_width: 16}
     teacher: {steps: 4, batch_size: 8, learning_rate: 0.001}
+    features: {backbones: [test_vit]}
     student: {backbone: test_vit, input_px: 32, tuned_blocks: 1, from_scratch: 
         false, steps: 4, batch_size: 8, learning_rate: 0.001}
     mesh: {width: 8, subdivisions: 2, steps: 8, batch_size: 8, learning_rate: 
@@ -97,6 +99,7 @@ budgets:
     trunk: {backbone: timm/vit_small_patch14_dinov2.lvd142m, input_px: 140, 
         tuned_blocks: 2, from_scratch: false, feature_width: 64}
     teacher: {steps: 60, batch_size: 32, learning_rate: 0.0001}
+    features: {backbones: [timm/vit_small_patch14_dinov2.lvd142m]}
     student: {backbone: timm/vit_small_patch14_dinov2.lvd142m, input_px: 70, 
         tuned_blocks: 4, from_scratch: false, steps: 80, batch_size: 32, 
         learning_rate: 0.0001}
@@ -127,6 +130,8 @@ budgets:
     trunk: {backbone: timm/vit_base_patch14_reg4_dinov2.lvd142m, input_px: 196, 
         tuned_blocks: 2, from_scratch: false, feature_width: 256}
     teacher: {steps: 300, batch_size: 32, learning_rate: 0.0001}
+    features: {backbones: [timm/vit_small_patch14_dinov2.lvd142m, 
+          timm/ViT-B-16-SigLIP2]}
     student: {backbone: timm/vit_base_patch14_reg4_dinov2.lvd142m, input_px: 98, 
         tuned_blocks: 4, from_scratch: false, steps: 500, batch_size: 32, 
         learning_rate: 0.0001}
@@ -157,6 +162,8 @@ budgets:
     trunk: {backbone: timm/vit_base_patch14_reg4_dinov2.lvd142m, input_px: 224, 
         tuned_blocks: 4, from_scratch: false, feature_width: 256}
     teacher: {steps: 1000, batch_size: 64, learning_rate: 0.0001}
+    features: {backbones: [timm/vit_small_patch14_dinov2.lvd142m, 
+          timm/ViT-B-16-SigLIP2]}
     student: {backbone: timm/vit_base_patch14_reg4_dinov2.lvd142m, input_px: 168,
       tuned_blocks: 12, from_scratch: false, steps: 6000, batch_size: 64, 
         learning_rate: 0.00005}
