@@ -22,7 +22,7 @@ import yaml
 
 from benchmarks.pages import ROOT
 from pipeline_lib.training.loop import Losses, Step, Trainer
-from stages._stage import execute
+from stages._shared.stage import execute
 
 ON_GPU = torch.cuda.is_available()
 LIMITS = {

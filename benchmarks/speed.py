@@ -2,7 +2,7 @@
 
 python -m benchmarks.speed [NAME TIMES.csv [RUN_FOLDER]]
 
-NAME is reference, demo, 12000 or 120000. With RUN_FOLDER, images are counted too. Without arguments, it only writes
+NAME is demo, 12000 or 120000. With RUN_FOLDER, images are counted too. Without arguments, it only writes
 the page again.
 """
 
@@ -44,8 +44,8 @@ def side_by_side(title: str, runs: dict[str, str]) -> str:
 
 def tables() -> list[str]:
     return [
-        side_by_side("Each stage", {"reference": "Reference run", "demo": "Demo"}),
-        side_by_side("Each stage, on stand-ins", {"12000": "12,000 photos", "120000": "120,000 photos"}),
+        side_by_side("Each stage", {"demo": "Demo"}),
+        side_by_side("On stand-ins, with version 0.2.0", {"12000": "12,000 photos", "120000": "120,000 photos"}),
     ]
 
 

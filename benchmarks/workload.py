@@ -25,7 +25,7 @@ def count_images(run: Path) -> dict[str, int]:
         **dict.fromkeys(["prepare", "trunk", "annotate", "judges"], len(data.photos)),
         **{name: size["steps"] * size["batch_size"] for name, size in trained.items()},
         "features": len(load_tensors(folder / "features/gallery.safetensors")["rows"]),
-        **dict.fromkeys(["hallucinate", "cluster", "select"], len(Renders.load(folder / "hallucinate"))),
+        **dict.fromkeys(["hallucinate", "cluster", "select"], len(Renders.load(folder / "hallucinate/candidates"))),
         "describe": sum(int(x.any(-1).sum()) for x in described),
         "bowtie": joint(sizes["bowtie"]),
         "finetune": len(data.trained_runs) * joint(sizes["finetune"]),

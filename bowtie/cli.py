@@ -212,11 +212,13 @@ def rename(
 @app.command()
 def imagine(
     model: Annotated[Path, Argument(help="A model that the pipeline exported, or one enrolled on it.")],
-    photo: Path,
+    photos: Annotated[list[Path], Argument(help="The photo to turn, and up to four more of its class.")],
     out: Annotated[Path, Option(help="The folder to write to.")],
     azimuth: Annotated[float, Option(help="Degrees round: 0 is the front, 90 the object's left side.")] = 60,
     elevation: Annotated[float, Option(help="Degrees above the object.")] = 0,
-    style: Annotated[Path | None, Option(help="A second photo, to drive the generator's 2D layers.")] = None,
+    style: Annotated[Path | None, Option(help="A photo whose colours to take.")] = None,
+    size: Annotated[int, Option(help="Of each view, in pixels.")] = 256,
+    any_kind: Annotated[bool, Option("--any-kind", help="Accept a photo that is not of the model's kind.")] = False,
     box: BoxText = None,
     cropped: Cropped = False,
     force: Force = False,
@@ -225,11 +227,13 @@ def imagine(
     """Write new views, a turntable and a textured mesh of the object in a photo."""
     written = bowtie.imagine(
         model,
-        photo,
+        photos,
         out,
         azimuth_deg=azimuth,
         elevation_deg=elevation,
         style=style,
+        size_px=size,
+        any_kind=any_kind,
         box=_parse_box(box),
         cropped=cropped,
         overwrite=force,

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import torch
 from PIL import Image
 from torch import Tensor
 
 from bowtie.paths import PathLike, locked
-from pipeline_lib.core.boxes import Box, crop
+from pipeline_lib.core.boxes import Box
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.errors import BowtieError, warn
 from pipeline_lib.core.model import Model
@@ -21,6 +22,7 @@ from pipeline_lib.recognition.enrolment import Imagine, embed_examples, merge, u
 from pipeline_lib.recognition.gallery import Gallery
 from pipeline_lib.recognition.recogniser import DEFAULT_BACKBONES, Recogniser
 from pipeline_lib.synthesis.imagination import Imaginer
+from pipeline_lib.synthesis.photos import Cropper
 
 MAX_PHOTOS = 20_000
 
@@ -79,8 +81,8 @@ def enroll(
 
         recogniser = _recogniser_of(model, [backbones] if isinstance(backbones, str) else backbones, names)
         recogniser = recogniser.named([*old.counts, *catalog.class_names.values()], compute)
-        imagine = _imagine_with(model, recogniser.recipe.generated_views, compute)
-        new = embed_examples(catalog, Embedder(model, compute), cropped, imagine)
+        embedder = Embedder(model, compute)
+        new = embed_examples(catalog, embedder, cropped, _imagine_with(model, embedder))
         gallery, moved = merge(old, new, recogniser.recipe.finder.network)
         for name, label in moved:
             warn(f"{name} is now a photo of {label} alone")
@@ -190,13 +192,13 @@ def _recogniser_of(model: Model, backbones: Sequence[str], names: bool) -> Recog
     return recogniser
 
 
-def _imagine_with(model: Model, count: int, compute: Compute) -> Imagine | None:
-    if not count or "bowtie" not in model.parts:
+def _imagine_with(model: Model, embedder: Embedder) -> Imagine | None:
+    if not (count := embedder.recipe.generated_views) or "bowtie" not in model.parts:
         return None
-    imaginer = Imaginer.of(model, compute)
+    imaginer, cropper = Imaginer.of(model, embedder.compute), Cropper(model, embedder)
 
     def imagine(photo: Image.Image, box: Box) -> Tensor:
-        return imaginer.view_features(crop(photo, box, imaginer.image_px)[None], count)[0].mean(0)
+        return imaginer.view_features(cropper(photo, box), torch.tensor([0]), count)[0].mean(0)
 
     return imagine
 

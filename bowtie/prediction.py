@@ -86,7 +86,7 @@ class Predictor:
             return replace(found, path=str(picture) if isinstance(picture, Path) else "")
 
         problems: list[str] = []
-        for result in self._embedder.map(answer, _expand(photos, problems)):
+        for result in self._embedder.compute.each(answer, _expand(photos, problems)):
             if isinstance(result, BowtieError):
                 problems.append(str(result))
             else:

@@ -1,12 +1,8 @@
 """`predict --report`: one self-contained page on which to check answers, correct them, and save them as labels."""
 
-import base64
-import io
 import os
 from collections.abc import Iterable
 from pathlib import Path
-
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from bowtie.answers import file_of
 from bowtie.paths import PathLike, require_free
@@ -17,10 +13,8 @@ from pipeline_lib.core.storage import atomic
 from pipeline_lib.core.threads import thread_map
 from pipeline_lib.datasets.files import Listing, photo_name
 from pipeline_lib.datasets.images import decode
+from pipeline_lib.evaluation.page import inline_jpeg, render_page
 
-PAGES = Environment(
-    loader=FileSystemLoader(Path(__file__).with_name("pages")), autoescape=True, undefined=StrictUndefined
-)
 _THUMBNAIL_PX = 144
 
 
@@ -55,7 +49,9 @@ def write_report(
     pictures = list(zip(found, thread_map(_thumbnail, found.values()), strict=True))
     data = {"photos": photos, "enrolled": pictures, "classes": sorted(set(parts["gallery"]["classes"]))}
     with atomic(Path(out)) as partial:
-        page = PAGES.get_template("review.html").render(data=data, folder=root.name, model=Path(model).name)
+        page = render_page(
+            Path(__file__).with_name("pages") / "review.html", data=data, folder=root.name, model=Path(model).name
+        )
         partial.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
@@ -69,10 +65,9 @@ def _find_enrolled(names: set[str], folders: list[Path]) -> dict[str, Path]:
 
 def _thumbnail(path: Path) -> str:
     try:
-        picture, buffer = decode(path, enough_px=_THUMBNAIL_PX), io.BytesIO()
+        picture = decode(path, enough_px=_THUMBNAIL_PX)
     except BowtieError as error:
         warn(str(error))
         return ""
     picture.thumbnail((_THUMBNAIL_PX, _THUMBNAIL_PX))
-    picture.save(buffer, "JPEG", quality=75, icc_profile=None, comment=b"")
-    return base64.b64encode(buffer.getvalue()).decode()
+    return inline_jpeg(picture, quality=75)

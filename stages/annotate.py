@@ -8,7 +8,7 @@ from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.geometry.sfm import Structure, why_unrecoverable
 from pipeline_lib.geometry.views import Views
 from pipeline_lib.reconstruction.segmenter import Segmenter, write_masks
-from stages._stage import Stage, run
+from stages._shared.stage import Stage, run
 
 PROBE_PHOTOS = 600
 

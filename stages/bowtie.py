@@ -9,14 +9,14 @@ from pipeline_lib.geometry.views import Views
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.reconstruction.renders import Renders
 from pipeline_lib.synthesis.batches import TrainingSet
-from pipeline_lib.synthesis.bowtie import NOISE_WIDTH, Bowtie
+from pipeline_lib.synthesis.bowtie import Bowtie
 from pipeline_lib.synthesis.discriminator import Discriminator
 from pipeline_lib.synthesis.params import BOWTIE_SIZE, LAMBDA_CAT, LAMBDA_ID, METHOD
 from pipeline_lib.synthesis.protonet import ProtoNetTraining
 from pipeline_lib.synthesis.training import BowtieTraining, Objective, joint_training
 from pipeline_lib.training.loop import Trainer
-from stages._replicas import hand_to_replicas, run_replicated
-from stages._stage import Stage
+from stages._shared.replicas import hand_to_replicas, run_replicated
+from stages._shared.stage import Stage
 
 
 def main(stage: Stage) -> None:
@@ -44,13 +44,17 @@ def base_task(stage: Stage, compute: Compute) -> ProtoNetTraining:
         Views.load(stage.input("annotate") / "views.safetensors")[rows],
         features,
         query_features=features,
-        renders=Renders.load(stage.input("mesh")),
+        renders=Renders.load(stage.input("mesh") / "views"),
+        own_views=Renders.load(stage.input("mesh") / "own_views"),
     )
 
     feature_width, image_px = features.shape[1], data.low.shape[-1]
+    architecture = method.architecture if method.cameras and method.renders and len(training_set.renders) else "hologan"
     with seeded(params[SEED], stage.name):
-        bowtie = Bowtie(feature_width, size.width, image_px, method.condition, method.rule, method.context)
-        shape = size.critic_backbone, size.width, image_px, feature_width, NOISE_WIDTH
+        bowtie = Bowtie(
+            feature_width, size.width, image_px, method.condition, method.rule, method.context, architecture
+        )
+        shape = size.critic_backbone, size.width, image_px, feature_width, bowtie.generator.noise_width
         critic = Discriminator(*shape, params[PRETRAINED]) if method.generator else None
     objective = Objective(params[LAMBDA_ID], params[LAMBDA_CAT], method)
     return joint_training(bowtie, critic, student.forward, training_set, objective, size)

@@ -6,7 +6,7 @@ from pathlib import Path
 from pipeline_lib.core.params import Key
 from pipeline_lib.datasets.params import DATA_ROOT, DATASET
 from pipeline_lib.datasets.root import check_root
-from stages._stage import Stage, run
+from stages._shared.stage import Stage, run
 
 
 def main(stage: Stage) -> None:

@@ -7,7 +7,7 @@ from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.selection.classifier import Classifier, ClassifierTraining
 from pipeline_lib.selection.params import CLASSIFIER, CLASSIFIER_SIZE
 from pipeline_lib.training.loop import Trainer
-from stages._stage import Stage, run
+from stages._shared.stage import Stage, run
 
 
 def main(stage: Stage) -> None:

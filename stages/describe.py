@@ -13,7 +13,7 @@ from pipeline_lib.fewshot.params import WEIGH_SIZE, per_shot
 from pipeline_lib.fewshot.support import stack
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.training.augment import augmented_copies
-from stages._stage import Stage, run
+from stages._shared.stage import Stage, run
 
 
 def main(stage: Stage) -> None:
@@ -30,7 +30,8 @@ def main(stage: Stage) -> None:
     }
     save_tensors(stage.out / "validation.safetensors", sets)
 
-    renders, picks = open_array(source / "images.npy"), pd.read_parquet(stage.input("select") / "picks.parquet")
+    renders = open_array(source / "candidates/guides.npy")[:, :3]
+    picks = pd.read_parquet(stage.input("select") / "picks.parquet")
     for trial, k in tqdm(data.trained_runs, stage.name, mininterval=2):
         shots, name = data.shots(trial, k), run_name(trial, k)
         copies = augmented_copies(data.low[shots.flatten()], per_shot(count, k), stream(seed, stage.name, name))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pipeline_lib.core.storage import atomic
 from pipeline_lib.evaluation.details import look_up, merge_details, read_details, summarise, write_details
-from stages._stage import Stage, run
+from stages._shared.stage import Stage, run
 
 SCORES = ("score_recognition", "score_selection", "score_meshes", "score_synthesis")
 
@@ -24,6 +24,8 @@ def main(stage: Stage) -> None:
     (stage.out / "pictures").mkdir()
     for picture in files("*.png"):
         shutil.copy(picture, stage.out / "pictures")
+    for frames in files("frames.jpg"):
+        shutil.copy(frames, stage.out)
     predictions = pd.concat(map(pd.read_parquet, files("predictions.parquet")), ignore_index=True)
     predictions.to_parquet(stage.out / "predictions.parquet")
     trials = pd.concat([pd.read_parquet(path).set_index(["trial", "k"]) for path in files("trials.parquet")], axis=1)

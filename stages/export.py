@@ -1,7 +1,7 @@
 """Pack the networks that base classes trained into one portable model. No trial is in it."""
 
 from pipeline_lib.core.model import Model
-from stages._stage import Stage, run
+from stages._shared.stage import Stage, run
 
 
 def main(stage: Stage) -> None:
@@ -13,6 +13,7 @@ def main(stage: Stage) -> None:
         "student": "student",
         "segmenter": "annotate",
         "mesh": "mesh",
+        "completion": "mesh",
         "bowtie": "bowtie",
     }
     for name, source in sources.items():

@@ -15,7 +15,7 @@ from pipeline_lib.recognition.domain import Domain
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.recognition.params import FEATURES_SIZE
 from pipeline_lib.recognition.recogniser import Recogniser
-from stages._stage import Stage, run
+from stages._shared.stage import Stage, run
 
 
 def main(stage: Stage) -> None:

@@ -7,7 +7,7 @@ from pipeline_lib.evaluation.params import JUDGES_SIZE
 from pipeline_lib.evaluation.references import References
 from pipeline_lib.geometry.sfm import Structure
 from pipeline_lib.training.loop import Trainer
-from stages._stage import Stage, run
+from stages._shared.stage import Stage, run
 
 
 def main(stage: Stage) -> None:

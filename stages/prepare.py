@@ -9,7 +9,7 @@ from pipeline_lib.datasets.folder import read_folder
 from pipeline_lib.datasets.params import DATA_ROOT, DATASET, PREPARE_SIZE, SPLIT
 from pipeline_lib.datasets.preparation import prepare
 from pipeline_lib.datasets.root import holds_data
-from stages._stage import Stage, run
+from stages._shared.stage import Stage, run
 
 
 def main(stage: Stage) -> None:

@@ -3,32 +3,27 @@
 from pipeline_lib.birds.params import SOURCE_SIZE
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.params import DEVICE, SEED
-from pipeline_lib.core.pictures import save_sheet
-from pipeline_lib.core.randomness import spread
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation.details import write_details
-from pipeline_lib.evaluation.meshes import against_truth, mesh_overlays, score_meshes
+from pipeline_lib.evaluation.meshes import against_truth, save_overlays, score_meshes
+from pipeline_lib.reconstruction.hallucination import Renderer
 from pipeline_lib.reconstruction.meshes import MeshInputs, Reconstructor
-from pipeline_lib.reconstruction.network import MeshNetwork
-from stages._stage import Stage, run
-
-SHEET_ROWS, SHEET_PX = 32, 96
+from stages._shared.stage import Stage, run
 
 
 def main(stage: Stage) -> None:
-    if reason := stage.why_skipped("mesh"):
-        stage.skip(reason)
+    reconstructor = Reconstructor.load(stage.input("mesh"), Compute.pick("float32", stage.params[DEVICE]).device)
+    if not reconstructor:
+        stage.skip(stage.why_skipped("mesh") or "")
         return
     params, data = stage.params, Prepared(stage.input("prepare"))
-    compute = Compute.pick("float32", stage.params[DEVICE])
-    network = MeshNetwork.load(stage.input("mesh") / "mesh.safetensors").to(compute.device)
     inputs = MeshInputs.open(data, stage.input("trunk"), stage.input("annotate"))
-    rows, reconstructor = data.novel_test, Reconstructor(network, inputs, SHEET_PX)
-    save_sheet(mesh_overlays(reconstructor, spread(rows, SHEET_ROWS), azimuths=6), stage.out / "meshes.png")
+    rows, renderer = data.novel_test, Renderer(reconstructor, inputs, data.low.shape[-1])
+    save_overlays(renderer, data, rows, stage.out / "meshes.png")
 
-    details = score_meshes(reconstructor, data, rows, compute)
+    details = score_meshes(renderer, data, rows)
     if data.true_rotations is not None:
-        details["mesh"]["truth"] = against_truth(reconstructor, data, rows, params[SOURCE_SIZE], params[SEED])
+        details["mesh"]["truth"] = against_truth(renderer, data, rows, params[SOURCE_SIZE], params[SEED])
     write_details(stage.out, details)
 
 

@@ -7,7 +7,6 @@ from functools import partial
 import torch
 import torch.nn.functional as F
 
-from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.model import Model
 from pipeline_lib.core.params import PRETRAINED, SEED
 from pipeline_lib.core.storage import load_tensors, open_array
@@ -15,14 +14,13 @@ from pipeline_lib.datasets.prepared import Prepared, run_name
 from pipeline_lib.evaluation.accuracy import TrialScores, base_accuracy
 from pipeline_lib.evaluation.details import write_details
 from pipeline_lib.evaluation.recognition import score_recogniser
+from pipeline_lib.evaluation.sheets import save_confusions
 from pipeline_lib.fewshot.learner import classify
-from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.recognition.params import FEATURES_SIZE, STUDENT_SIZE, TRUNK_SIZE
 from pipeline_lib.recognition.recogniser import Recogniser
 from pipeline_lib.synthesis.bowtie import Bowtie
 from pipeline_lib.synthesis.head import HeadSettings
-from pipeline_lib.synthesis.imagination import Imaginer
-from stages._stage import Stage, run
+from stages._shared.stage import Stage, run
 
 MEASURES = {"bowtie": "{}_64px", "control": "control_{}_64px", "augmented": "augmented_{}_64px"}
 
@@ -31,11 +29,13 @@ def main(stage: Stage) -> None:
     params, data = stage.params, Prepared(stage.input("prepare"))
     scores, bowtie = TrialScores(data), Bowtie.load(stage.input("bowtie") / "bowtie.safetensors").requires_grad_(False)
     recogniser = Recogniser.read(Model.load(stage.input("finetune") / "recogniser.bowtie"))
-    tensors, compute = load_tensors(stage.input("features") / "gallery.safetensors"), Compute.of(params)
-    if count := recogniser.recipe.generated_views:
-        network = compute.for_inference(Encoder.load(stage.input("student") / "student.safetensors"))
-        imaginer = Imaginer(network, bowtie.to(compute.device), compute)
-        tensors["generated"] = imaginer.view_features(data.low[tensors["rows"]], count).mean(1)
+    tensors = load_tensors(stage.input("features") / "gallery.safetensors")
+    if recogniser.recipe.generated_views:
+        generated = load_tensors(stage.input("finetune") / "generated.safetensors")["shots"]
+        places = torch.searchsorted(tensors["rows"], data.all_shots)
+        tensors["generated"] = generated.new_zeros(len(tensors["rows"]), generated.shape[1]).index_copy(
+            0, places, generated
+        )
     score_recogniser(scores, recogniser, tensors, load_tensors(stage.input("features") / "phrases.safetensors"))
 
     student = open_array(stage.input("student") / "features.npy")
@@ -64,7 +64,7 @@ def main(stage: Stage) -> None:
             scores.add(measure, trial, k, head.logits(student[data.novel_test], student[shots], synthetic, settings))
 
     settings = HeadSettings(**choices[str(data.shot_counts[-1])]["bowtie"])
-    base["top1_64px"] = base_accuracy(data, student, partial(bowtie.cpu().head.logits, synthetic={}, settings=settings))
+    base["top1_64px"] = base_accuracy(data, student, partial(bowtie.head.logits, synthetic={}, settings=settings))
     protocol = data.protocol(params[SEED], params[PRETRAINED]) | {
         "teacher": str(params[TRUNK_SIZE]),
         "frozen_backbones": ", ".join(params[FEATURES_SIZE].backbones) or "none",
@@ -76,6 +76,7 @@ def main(stage: Stage) -> None:
         "enrolments": choices,
         "recogniser": asdict(recogniser.defaults),
     }
+    save_confusions(data, scores.predictions(), stage.out / "confusions.png")
     write_details(stage.out, details | scores.save(stage.out))
 
 

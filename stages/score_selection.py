@@ -12,10 +12,11 @@ from pipeline_lib.core.storage import open_array
 from pipeline_lib.datasets.prepared import Prepared, run_name
 from pipeline_lib.evaluation.accuracy import TrialScores
 from pipeline_lib.evaluation.details import write_details
+from pipeline_lib.evaluation.sheets import names_of
 from pipeline_lib.selection.classifier import Classifier
 from pipeline_lib.selection.params import CLASSIFIER
 from pipeline_lib.selection.self_paced import NovelHeads
-from stages._stage import Stage, run
+from stages._shared.stage import Stage, run
 
 MEASURES = {"selected": "selected_{}", "baseline": "unselected_{}", "brief": "brief_{}", "copied": "copied_{}"}
 SHEET_ROWS, SHEET_PICKS = 16, 12
@@ -38,9 +39,11 @@ def main(stage: Stage) -> None:
         scores.add("nearest_{}", trial, k, (F.normalize(queries) @ shots.T).unflatten(1, (-1, k)).amax(2))
 
     shots, picks = data.shots(0, 1), pd.read_parquet(stage.input("select") / "picks.parquet")
-    renders = open_array(stage.input("hallucinate") / "images.npy")
+    renders = open_array(stage.input("hallucinate") / "candidates/guides.npy")[:, :3]
     picked = renders[torch.tensor(picks.query("trial == 0 and k == 1").render.tolist()).view(len(shots), -1)]
-    save_sheet(spread(torch.cat([data.low[shots], picked[:, :SHEET_PICKS]], 1), SHEET_ROWS), stage.out / "picks.png")
+    sheet = spread(torch.cat([data.low[shots], picked[:, :SHEET_PICKS]], 1), SHEET_ROWS)
+    columns = ["Shot", *(f"Pick {n}" for n in range(1, sheet.shape[1]))]
+    save_sheet(sheet, stage.out / "picks.png", names_of(data, spread(shots[:, 0], SHEET_ROWS)), columns)
 
     protocol = data.protocol(params[SEED], params[PRETRAINED])
     protocol["selection"] = f"the last layer of a {learner} network that was trained from scratch"

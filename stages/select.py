@@ -11,7 +11,7 @@ from pipeline_lib.selection.classifier import Classifier
 from pipeline_lib.selection.params import CLASSIFIER, SELECT, SELECT_SIZE
 from pipeline_lib.selection.trial import candidates_of, select_renders
 from pipeline_lib.training.loop import Trainer
-from stages._stage import Stage, run
+from stages._shared.stage import Stage, run
 
 
 def main(stage: Stage) -> None:
@@ -21,7 +21,7 @@ def main(stage: Stage) -> None:
         kind: Classifier.load(stage.input("classifier") / f"{kind}.safetensors").to(compute.device)
         for kind in ("shallow", params[CLASSIFIER].learner)
     }
-    renders = open_array(stage.input("hallucinate") / "images.npy")
+    renders = open_array(stage.input("hallucinate") / "candidates/guides.npy")[:, :3]
     candidates = pd.read_parquet(stage.input("cluster") / "candidates.parquet").rename_axis("render").reset_index()
     trainer = Trainer(compute.exact(), params[SEED], stage.checkpoints)
 

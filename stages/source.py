@@ -8,7 +8,7 @@ from pipeline_lib.core.params import SEED
 from pipeline_lib.datasets.download import CUB_ARCHIVES, unpack
 from pipeline_lib.datasets.params import DATA_ROOT, DATASET
 from pipeline_lib.datasets.root import check_root, holds_data
-from stages._stage import Stage, lasting, run
+from stages._shared.stage import Stage, lasting, run
 
 
 def main(stage: Stage) -> None:

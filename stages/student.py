@@ -13,8 +13,8 @@ from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.recognition.params import DISTILLATION, STUDENT_SIZE
 from pipeline_lib.recognition.training import Classification, Distillation, FineTuning
 from pipeline_lib.training.loop import Trainer
-from stages._replicas import hand_to_replicas, run_replicated
-from stages._stage import Stage
+from stages._shared.replicas import hand_to_replicas, run_replicated
+from stages._shared.stage import Stage
 
 
 def main(stage: Stage) -> None:

@@ -8,7 +8,7 @@ from pipeline_lib.core.randomness import seeded
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.recognition.params import TRUNK_SIZE
-from stages._stage import Stage, run
+from stages._shared.stage import Stage, run
 
 
 def main(stage: Stage) -> None:

@@ -12,7 +12,7 @@ from bowtie.cli import main
 from pipeline_lib.core.params import Params
 from pipeline_lib.core.randomness import seeded
 from pipeline_lib.recognition.encoder import Encoder
-from stages._stage import execute
+from stages._shared.stage import execute
 from tests.photos import COLOURS, write_photos
 from tests.project import GRAPH, budget_params, make_project, stage_main
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from pipeline_lib.core.params import Params
-from stages._stage import execute
+from stages._shared.stage import execute
 
 ROOT = Path(__file__).parent.parent
 GRAPH = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
@@ -52,7 +52,7 @@ def project_before(name, finished, folder):
 
 
 def contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 def stage_main(name):

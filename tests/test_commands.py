@@ -9,7 +9,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-import trimesh
 from PIL import ExifTags, Image
 
 import bowtie
@@ -117,24 +116,6 @@ def test_the_teacher_is_used_on_its_own_kind_of_object_only(exported, finished, 
     assert not others.uses_teacher and not others.uses_synthetic
     with pytest.raises(bowtie.BowtieError, match="has no classes yet"):
         bowtie.Predictor(exported)
-
-
-def test_imagine(command, exported, model, finished, tmp_path):
-    photo, other = (finished.data / f"source/images/00{n}.Bird_{n}/0000.jpg" for n in (4, 8))
-    assert command("imagine", exported, photo, "--out", tmp_path / "a")[0] == 0
-    assert Image.open(tmp_path / "a/turntable.gif").n_frames > 24
-    mesh = trimesh.load(tmp_path / "a/mesh.glb", force="mesh")
-    assert mesh.visual.material.baseColorTexture.size == (512, 512)
-    mesh.merge_vertices(merge_tex=True, merge_norm=True)  # the texture has a seam
-    assert mesh.is_watertight and mesh.volume > 0
-
-    views = {(tmp_path / "a/view.png").read_bytes()}
-    for option, value in (("--azimuth", 200), ("--elevation", -30), ("--style", other)):
-        assert command("imagine", exported, photo, "--out", tmp_path / "a", option, value, "--force")[0] == 0
-        views.add((tmp_path / "a/view.png").read_bytes())
-    assert len(views) == 4
-    assert "These exist" in command("imagine", exported, photo, "--out", tmp_path / "a")[0]
-    assert "has no generator. Train one with" in command("imagine", model, photo, "--out", tmp_path / "b")[0]
 
 
 def test_a_burst_counts_as_one_photo(tmp_path):

@@ -51,7 +51,7 @@ def test_every_stage_and_command(device, tmp_path, monkeypatch):
     run_stages(project)
     images, export = project / "data/source/images", project / "data/export/model.bowtie"
     photo = next(images.rglob("*.jpg"))
-    assert "mesh" in bowtie.imagine(export, photo, tmp_path / "views")
+    assert "mesh" in bowtie.imagine(export, photo, tmp_path / "views", size_px=64, any_kind=True)
     assert bowtie.enroll(images, tmp_path / "birds.bowtie", base=export).tested
     assert next(bowtie.Predictor(tmp_path / "birds.bowtie").predict(photo)).label in {x.name for x in images.iterdir()}
 
@@ -75,7 +75,7 @@ def test_a_bowtie_step_needs_no_value_from_its_device(params, rng):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(torch, "autocast", lambda *args, **kwargs: torch.enable_grad())
         sum(task.to("meta")(Step(0, rng, torch.device("meta"))).values()).backward()
-    assert task.generator.cube.grad.is_meta
+    assert task.generator.unet.last.weight.grad.is_meta
 
 
 def test_the_gpu_check_runs_every_stage(capsys):

@@ -52,7 +52,8 @@ def test_repro_then_experiment(tmp_path, finished):
     project = new_repository(tmp_path)
     assert stages_run(shell(project, "dvc", "repro")) == set(GRAPH)
     summary = json.loads((project / "metrics/summary.json").read_text())
-    assert None not in summary.values()
+    unmeasured = {key for key, value in summary.items() if value is None}
+    assert unmeasured <= {"is_base", "mesh_width_ratio"}, "they need more photos"
     assert summary == json.loads((finished.folder / "metrics/summary.json").read_text()), "one seed, one result"
     assert stages_run(shell(project, "dvc", "repro")) == set()
     commit(project)

@@ -17,7 +17,8 @@ from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.labels import ranks
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation.accuracy import TrialScores, estimate, few_way_chances
-from pipeline_lib.evaluation.details import summarise
+from pipeline_lib.evaluation.details import read_details, summarise
+from pipeline_lib.evaluation.findings import findings
 from pipeline_lib.evaluation.inception import STANDARD, FidNetwork
 from pipeline_lib.evaluation.judges import JudgeFeatures
 from pipeline_lib.evaluation.metrics import (
@@ -33,6 +34,7 @@ from pipeline_lib.evaluation.metrics import (
 from pipeline_lib.evaluation.references import References
 from pipeline_lib.evaluation.report import render_report
 from pipeline_lib.evaluation.synthesis import SynthesisEvaluation, realism
+from pipeline_lib.evaluation.tables import result_tables
 from pipeline_lib.geometry.cameras import rotations_to_azimuths_deg
 from pipeline_lib.geometry.views import Views
 from pipeline_lib.reconstruction.metrics import iou, pck
@@ -150,8 +152,8 @@ def test_distances_between_pictures():
 
 
 def test_realism_scores_the_fakes_and_its_floor_the_other_photos(rng):
-    targets = {"features": torch.randn(40, 3), "logits": torch.zeros(40, 2)}
-    fakes = {"features": targets["features"] + 2, "logits": 50 * torch.eye(2).repeat(20, 1)}
+    targets = {"features": torch.randn(60, 3), "logits": torch.zeros(60, 2)}
+    fakes = {"features": targets["features"] + 2, "logits": 50 * torch.eye(2).repeat(30, 1)}
     found = realism(fakes, targets | {"features": targets["features"] + 1}, targets, rng)
     assert (found["fid"], found["fid_floor"], found["is_real"]) == pytest.approx((12, 3, 1))
     assert found["is"] > 1.5 and found["kid"] > found["kid_floor"] > 0
@@ -160,13 +162,13 @@ def test_realism_scores_the_fakes_and_its_floor_the_other_photos(rng):
 @pytest.fixture
 def evaluation(finished, rng):
     data = Prepared(finished.data / "prepare")
-    return SynthesisEvaluation(data, References.load(finished.data / "judges"), Views.unknown(80), 6, rng)
+    return SynthesisEvaluation(data, data.low, References.load(finished.data / "judges"), Views.unknown(80), 6, seed=0)
 
 
 def test_fid_is_of_what_the_generator_made(evaluation):
     def scores(change):
         imaginer = SimpleNamespace(
-            compute=Compute.pick("auto"), views=lambda photos, rotations: change(photos)[:, None]
+            compute=Compute.pick("auto"), views=lambda photos, rows, rotations: change(photos[rows])[:, None]
         )
         return evaluation.base_realism(imaginer)[0]
 
@@ -179,7 +181,7 @@ def test_fid_is_of_what_the_generator_made(evaluation):
 def test_consistency_is_of_what_was_asked_for(evaluation, obeys):
     """These pictures are their class and their azimuth, which these judges read off."""
 
-    def views(photos, rotations):
+    def views(photos, rows, rotations, level):
         azimuths = rotations_to_azimuths_deg(rotations) + 40 * (not obeys)
         return torch.stack([(torch.arange(2.0) * obeys)[:, None].expand(2, 6), azimuths], dim=2)
 
@@ -230,12 +232,28 @@ def test_text_stays_text_in_the_report(finished):
     details = json.loads((finished.data / "evaluate/details.json").read_text())
     details["protocol"]["dataset"] = details["consistency"]["turntables"][0] = '<b>&"x'
     curves = {name: pd.read_csv(finished.data / name / "curves.csv") for name in ("mesh", "bowtie")}
-    predictions = pd.read_parquet(finished.data / "evaluate/predictions.parquet").assign(label='<b>&"x')
-    picks = pd.read_parquet(finished.data / "select/picks.parquet")
-    page = render_report(details, finished.data / "evaluate/pictures", curves, predictions, picks)
-    assert (
-        page.count("&lt;b&gt;&amp;&#34;x") > 2
-        and "<b>" not in page
-        and page.count("data:image/png") == 7
-        and "2 novel classes at a time" in page
+    page = render_report(
+        details, finished.data / "evaluate", curves, pd.read_parquet(finished.data / "select/picks.parquet")
     )
+    assert page.count("&lt;b&gt;&amp;&#34;x") > 2 and "<b>" not in page and "2 novel classes at a time" in page
+
+
+def test_every_gain_in_a_table_is_the_difference_of_two_of_its_rows(finished):
+    for table in result_tables(read_details(finished.data / "evaluate")):
+        means = {row[0]: float(row[1].split(" ±")[0]) for row in table.rows if "±" in row[1] and "top-1" not in row[0]}
+        plain = [x for label, x in means.items() if "gain" not in label]
+        for label in means.keys() & {x for x in means if "gain" in x}:
+            assert any(abs(a - b - means[label]) < 0.11 for a in plain for b in plain), label
+
+
+def test_the_findings_name_the_strongest_control(finished):
+    details = read_details(finished.data / "evaluate")
+    for name, mean in {"selected": 50, "unselected": 30, "copied": 48}.items():
+        details["accuracy"][f"{name}_top5_k1"] = {"mean": mean, "ci95": 1, "trials": 5}
+    for name, mean in {"": 20, "_over_copied": 2}.items():
+        details["accuracy"][f"selection_gain{name}_top5_k1"] = {"mean": mean, "ci95": 3, "trials": 5}
+    assert "50.0%, against 48.0% for 2D copies: no clear gain (+2.0 ± 3.0 over 5 trials)" in " ".join(findings(details))
+
+
+def test_ten_images_have_no_inception_score(rng):
+    assert inception_score(torch.randn(10, 7), rng) is None

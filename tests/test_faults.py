@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pipeline_lib.training.loop import Trainer
-from stages._stage import run
+from stages._shared.stage import run
 from tests.project import contents, project_before, run_stages, stage_main
 
 TRAINED = ["teacher", "student", "mesh", "classifier", "select", "bowtie", "finetune", "judges"]

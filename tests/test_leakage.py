@@ -18,7 +18,7 @@ SHARED = [
     "finetune/recogniser.bowtie",
     "finetune/enrolments.json",
     "describe/validation.safetensors",
-    *(f"{stage}/*" for stage in ("mesh", "classifier", "bowtie", "export")),
+    *(f"{stage}/**/*" for stage in ("mesh", "classifier", "bowtie", "export")),
     *(f"{stage}/{file}" for stage in ("teacher", "student") for file in (f"{stage}.safetensors", "curves.csv")),
 ]
 
@@ -30,12 +30,13 @@ def rerun(birds, folder):
 
 def shared_by_all_trials(data):
     assert all(any(data.glob(pattern)) for pattern in SHARED)
-    return {path.relative_to(data): path.read_bytes() for pattern in SHARED for path in data.glob(pattern)}
+    paths = (path for pattern in SHARED for path in data.glob(pattern) if path.is_file())
+    return {path.relative_to(data): path.read_bytes() for path in paths}
 
 
 def used_by_trial(data, trial, k):
     name, shots = run_name(trial, k), Prepared(data / "prepare").shots(trial, k).flatten().numpy()
-    renders = Renders.load(data / "hallucinate")
+    renders = Renders.load(data / "hallucinate/candidates")
     return {
         "masks": np.load(data / "annotate/masks.npy")[shots].tobytes(),
         "renders": renders.images[np.isin(renders.sources, shots)].numpy().tobytes(),

@@ -77,6 +77,27 @@ def test_the_outline_loss_draws_points_along_their_moves():
     equals(torch.autograd.grad(loss, points)[0].flatten(), [-0.4, -1.6 / 3, 0, 1 / 3, 0, 0])
 
 
+def test_visibility():
+    facing, visible = tensor([[-0.5, 0.5, 0.25, -1.0, 0.9]]), tensor([[1.0, 1, 0, 0, 0]])
+    equals(mesh.visibility_loss(facing, visible, tensor([True] * 4 + [False])), [(0.5 + 0.25) / 5])
+
+
+def test_folds():
+    normals = tensor([[[2.0, 0, 0], [0, 3, 0], [-1, 0, 0]]])
+    equals(mesh.fold_loss(normals, tensor([[0, 1], [0, 2], [0, 0]])), [(1 + 4 + 0) / 3])
+
+
+def test_a_flat_shape_is_further_from_round_than_a_wide_one():
+    outline = tensor([[[0.0, 1, 0], [0, -1, 0], [0, 0, 1], [0, 0, -1]]])
+    equals(mesh.roundness_loss(tensor([[[0.25, 0, 0], [0.3, 0.6, 0]]]), outline), [(0.75 + 0.5) / 2])
+    equals(mesh.roundness_loss(tensor([[[1.5, 0, 0], [0.9, 0.6, 0]]]), outline), [0.3 * (0.5 + 0.1) / 2])
+
+
+def test_completion():
+    charts = tensor([[[[0.5, 1.0]], [[0.0, 1.0]]]])
+    equals(mesh.completion_loss(charts, 0 * charts + 0.25, tensor([[[[1.0, 0]]]])), [(0.25 + 0.25) / 4])
+
+
 def test_the_priors():
     vertices = tensor([[[3.0, 4, 0], [0, 0, 1]]])
     equals(mesh.deformation_loss(vertices + 1, torch.ones(2, 3)), [3])

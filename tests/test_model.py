@@ -1,6 +1,7 @@
 """Model files. Each fixture has every part of its format, with repeating patterns for weights, and never changes."""
 
 import lzma
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -23,16 +24,17 @@ def format1(tmp_path):
     return unpack("format1.bowtie", tmp_path)
 
 
-@pytest.mark.parametrize(("number", "scores"), [(1, [0.987, 0.923, 0.992]), (2, [0.965, 0.990, 0.998])])
+@pytest.mark.parametrize(("number", "scores"), [(1, [0.987, 0.923, 0.992]), (2, [0.965, 0.990, 0.998]), (3, [1] * 3)])
 def test_every_format_still_works_whole(number, scores, tmp_path):
     model = unpack(f"format{number}.bowtie", tmp_path)
     photos = write_photos(tmp_path / "photos", dict.fromkeys(COLOURS, 1), start=10)
     answers = list(bowtie.Predictor(model).predict(photos))
     assert [answer.label for answer in answers] == sorted(COLOURS)
     assert [answer.score for answer in answers] == pytest.approx(scores, abs=0.02)
-    assert set(bowtie.imagine(model, answers[0].path, tmp_path / "out")) == {"view", "sheet", "turntable", "mesh"}
+    imagine = partial(bowtie.imagine, photo=answers[0].path, size_px=64, any_kind=True)
+    assert set(imagine(model, out=tmp_path / "out")) == {"view", "sheet", "turntable", "page", "mesh"}
     assert bowtie.enroll(photos, tmp_path / "more", base=model).classes == {"blue": 3, "red robin": 3, "émeu": 2}
-    assert "mesh" in bowtie.imagine(tmp_path / "more", answers[0].path, tmp_path / "again"), "and saves as today's"
+    assert "mesh" in imagine(tmp_path / "more", out=tmp_path / "again"), "and saves as today's"
 
 
 @pytest.mark.parametrize(

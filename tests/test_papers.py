@@ -56,7 +56,7 @@ def test_a_convolutional_teacher_at_128_px_runs_to_a_model_that_imagines(finishe
     overrides = {f"budgets.test.{key}": value for key, value in sizes.items()}
     data = run_changed(finished, tmp_path, overrides, ["export"])
     photo = next((finished.data / "source/images").rglob("*.jpg"))
-    assert "mesh" in bowtie.imagine(data / "export/model.bowtie", photo, tmp_path / "out")
+    assert "mesh" in bowtie.imagine(data / "export/model.bowtie", photo, tmp_path / "out", size_px=64, any_kind=True)
 
 
 def test_without_a_generator_the_whole_graph_still_runs(finished, tmp_path):

@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from pipeline_lib.core.errors import BowtieError
 from pipeline_lib.core.model import Model
-from stages._stage import execute
+from stages._shared.stage import execute
 from tests.project import make_project, run_stages, set_params
 
 
@@ -20,7 +20,8 @@ def test_a_plain_folder_runs_without_the_mesh_branch(birds, tmp_path):
     run_stages(project)
     summary = json.loads((project / "metrics/summary.json").read_text())
     missing = {key for key, value in summary.items() if value is None}
-    assert missing == {"pck10", "mask_iou", "selection_gain_top5_k1", "selection_gain_over_copies_k1", "view_error_deg"}
+    of_meshes = {"pck10", "mask_iou", "mesh_width_ratio", "selection_gain_top5_k1", "selection_gain_over_copies_k1"}
+    assert missing == of_meshes | {"view_error_deg", "is_base"}, "the last needs more images"
     assert "the data has no keypoints" in (project / "data/report/index.html").read_text()
     assert "mesh" not in Model.load(project / "data/export/model.bowtie").parts
     subprocess.run(["git", "init", "--quiet", project], check=True)

@@ -49,29 +49,37 @@ def test_the_teacher_and_the_student(finished, data):
 def test_the_mesh_network(finished, data, params, monkeypatch, rng):
     monkeypatch.setattr("pipeline_lib.reconstruction.training._TOKEN_DROPOUT", -1)
     tokens, masks = open_array(finished.data / "trunk/tokens.npy"), open_array(finished.data / "annotate/masks.npy")
-    structure, network = Structure.load(finished.data / "annotate/structure.safetensors"), MeshNetwork(64, 8, 15, 2)
-    task = MeshTraining(network, data, tokens, masks, structure, params[MESH], 4)
-    torch.nn.init.normal_(network.deformation.weight, std=0.05)
+    structure = Structure.load(finished.data / "annotate/structure.safetensors")
+    network = MeshNetwork(64, 8, 15, 2, limbs=[], articulated=True)
+    task, drawn = MeshTraining(network, data, tokens, masks, structure, params[MESH], 4), stream(0)
+    for layer in (network.deformation, network.articulation.turns):
+        torch.nn.init.normal_(layer.weight, std=0.02)
     losses = {name: loss / getattr(params[MESH], name) for name, loss in losses_of(task).items()}
 
-    chosen = sample(task.trainable, 4, stream(0))
+    first = torch.randint(len(task.trainable), (2,), generator=drawn)
+    chosen = task.trainable[torch.stack([first, task.classmates.classmates(first, drawn)], dim=1).flatten()]
     rows, fitted = structure.rows[chosen], structure.cameras[chosen]
-    found, (seen, visible) = network(tokens[rows], data.extents[rows]), data.keypoints[rows].split([2, 1], dim=2)
-    targets, weights = (
-        torch.where(visible > 0, seen, fitted.project(structure.shape)[..., :2]),
-        visible[..., 0] * 0.9 + 0.1,
-    )
-    own, given, detected = (
-        ((weights * (x[..., :2] - targets).norm(dim=2)).sum(1) / weights.sum(1)).mean().item()
-        for x in (found.cameras.project(found.keypoints), fitted.project(found.keypoints), found.detections)
-    )
-    assert losses["keypoints"] == pytest.approx(own / 4 + given / 4 + detected / 2, rel=0.01)
-    assert losses["camera"] == pytest.approx(F.l1_loss(found.cameras.rotations, fitted.rotations).item())
-    assert losses["deformation"] == pytest.approx((found.vertices - network.mean_shape).norm(dim=2).mean().item())
-    points = stretch(found.cameras.project(found.vertices), 1.25 * data.extents[rows])
-    wrong = (rasterise(points, network.sphere.faces, 40) >= 0) != F.pad(masks[rows, 0] > 127, [4] * 4)
-    assert losses["mask"] == pytest.approx(wrong.float().mean().item(), rel=0.2)
-    assert min(losses["outline"], losses["smoothness"], losses["assignment"]) > 0
+    assert data.labels[rows[::2]].equal(data.labels[rows[1::2]]) and (rows[::2] != rows[1::2]).all()
+    assert torch.isin(structure.rows[task.trainable], data.meta_train).all()
+    found, (seen, visible) = network(tokens[rows], data.extents[rows], True), data.keypoints[rows].split([2, 1], dim=2)
+    targets = torch.where(visible > 0, seen, fitted.project(structure.shape)[..., :2])
+
+    def error(points, hidden):
+        weights = visible[..., 0] * (1 - hidden) + hidden
+        return ((weights * (points[..., :2] - targets).norm(dim=2)).sum(1) / weights.sum(1)).mean().item()
+
+    def wrong(vertices):
+        points = stretch(found.cameras.project(vertices), 1.25 * data.extents[rows])
+        differs = (rasterise(points, network.sphere.faces, 40) >= 0) != F.pad(masks[rows, 0] > 127, [4] * 4)
+        return differs.float().mean().item()
+
+    posed, aligned = (error(found.cameras.project(network.attachments @ x), 0) for x in (found.posed, found.vertices))
+    assert losses["keypoints"] == pytest.approx(posed / 2 + aligned / 4 + error(found.detections, 0.1) / 2, rel=0.01)
+    assert losses["camera"] == pytest.approx(F.l1_loss(found.rotations, fitted.rotations).item())
+    assert losses["deformation"] == pytest.approx((found.shapes - network.mean_shape).norm(dim=2).mean().item())
+    assert losses["pose"] == pytest.approx((found.posed - found.shapes).norm(dim=2).mean().item())
+    assert losses["mask"] == pytest.approx(wrong(found.posed) / 2 + wrong(found.vertices), rel=0.2)
+    assert min(losses[x] for x in ("outline", "smoothness", "assignment", "visibility", "folds", "roundness")) > 0
 
 
 def test_an_untrained_ranking_classifier_knows_nothing(data, rng):

@@ -4,6 +4,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from pipeline_lib.core.layers import Upsampler
 from pipeline_lib.core.pixels import pixel_centres
 from pipeline_lib.core.randomness import seeded, stream
 from pipeline_lib.geometry.cameras import angles_to_rotations
@@ -11,9 +12,9 @@ from pipeline_lib.geometry.views import Views, random_rotations
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.reconstruction.renders import Renders
 from pipeline_lib.synthesis.batches import TrainingSet
-from pipeline_lib.synthesis.bowtie import NOISE_WIDTH, Bowtie
+from pipeline_lib.synthesis.bowtie import Bowtie
 from pipeline_lib.synthesis.discriminator import Discriminator
-from pipeline_lib.synthesis.generator import Upsampler, rotate_volume
+from pipeline_lib.synthesis.hologan import rotate_volume
 from pipeline_lib.synthesis.params import BOWTIE_SIZE, METHOD
 from pipeline_lib.synthesis.spectral import Spectral
 from pipeline_lib.synthesis.training import BowtieTraining, Objective
@@ -28,19 +29,32 @@ def make_training_set(counts, cameras=True):
     rows, features = 100 - torch.arange(len(labels)), F.normalize(torch.randn(len(labels), 8, generator=rng))
     images = torch.randint(256, (101, 3, 32, 32), dtype=torch.uint8, generator=rng)
     views = Views(random_rotations(len(rows), rng), torch.full((len(rows),), cameras))
-    renders = Renders(images[rows], images[rows, :1], views.rotations, rows, rows) if cameras else Renders.none(32)
-    return TrainingSet(rows, labels, images, images[:, :1], views, features, features.roll(1, 1), renders)
+    guides = images[rows].repeat(1, 4, 1, 1)[:, :10]
+    renders = Renders(guides, views.rotations, rows, rows) if cameras else Renders.none(32)
+    own_views = renders[torch.randperm(len(renders), generator=rng)]
+    return TrainingSet(rows, labels, images, images[:, :1], views, features, features.roll(1, 1), renders, own_views)
 
 
 def make_task(params, data, lambda_id=10, lambda_cat=1, **changes):
     recipe = params[METHOD].model_copy(update=changes)
     with seeded(0):
-        bowtie = Bowtie(feature_width=8, width=8, image_px=32, condition=recipe.condition)
+        bowtie = Bowtie(
+            8, 8, 32, recipe.condition, architecture=recipe.architecture if len(data.renders) else "hologan"
+        )
+        output_layer(bowtie.generator).reset_parameters()
         for head in (bowtie.head, bowtie.control):
             head.layers[-1].reset_parameters()
-        critic, student = Discriminator("test_resnet", 8, 32, 8, NOISE_WIDTH), Encoder("test_vit", 32, 1, 8)
+        critic, student = (
+            Discriminator("test_resnet", 8, 32, 8, bowtie.generator.noise_width),
+            Encoder("test_vit", 32, 1, 8),
+        )
     objective = Objective(lambda_id, lambda_cat, recipe)
-    return BowtieTraining(bowtie, critic, student.requires_grad_(False).forward, data, objective, params[BOWTIE_SIZE])
+    schedule = params[BOWTIE_SIZE].model_copy(update={"categorical_batch_size": 5})
+    return BowtieTraining(bowtie, critic, student.requires_grad_(False).forward, data, objective, schedule)
+
+
+def output_layer(generator):
+    return generator.unet.last if generator.is_guided else generator.to_rgb
 
 
 def losses_of(task):
@@ -78,53 +92,68 @@ def test_which_networks_each_loss_reaches(params, cameras):
     assert all(name.endswith("bias") for name in untrained), "a hinge's biases cancel between real and fake"
 
 
-def test_a_step_agrees_with_the_equations(params, monkeypatch):
+@pytest.mark.parametrize("architecture", ["guided", "hologan"])
+def test_a_step_agrees_with_the_equations(params, monkeypatch, architecture):
     monkeypatch.setattr("pipeline_lib.synthesis.training.diff_augment", lambda images, rng: images)
-    task, rng = make_task(params, make_training_set([3, 3, 3]), lambda_id=1).eval(), stream(0)
-    found = {name: loss.item() for name, loss in losses_of(task).items()}
-    episode = task.data.episode(5, rng)
-    batch, head, critic = task.data.batch(episode, 4, 2, Step(0, rng, CPU)), task.bowtie.head, task.discriminator
-    told, noise = head(batch.features), task.bowtie.draw_noise(6, rng)
-    fakes = task.generator(torch.cat([told * 8**0.5, noise], 1), batch.rotations)
-    real, fake = (critic(x, critic.backbone(x), told) for x in (batch.images, fakes))
+    task = make_task(params, make_training_set([3, 3, 3]), 1, architecture=architecture, render_weight=0.5).eval()
+    found, rng = {name: loss.item() for name, loss in losses_of(task).items()}, stream(0)
+    episode, head, critic = task.data.episode(5, rng), task.bowtie.head, task.discriminator
+    batch = task.data.batch(episode, 4, 2, architecture == "guided", Step(0, rng, CPU))
+    reals, targets, noise = batch.reals, batch.targets, task.bowtie.draw_noise(6, rng)
+    fakes = task.generator(torch.cat([head(targets.features) * 8**0.5, noise], 1), targets.rotations, batch.guides)
+    real, fake = (
+        critic(x, critic.backbone(x), torch.cat([head(told.features), told.rotations.flatten(1) / 2], 1))
+        for x, told in ((reals.images, reals), (fakes, targets))
+    )
 
     def error(ours, theirs):
-        return (ours - theirs).square().mean()
+        return (ours - theirs).square().mean().nan_to_num()
 
-    def cross_entropy(queries, prototypes, labels):
-        return -(-8 * torch.cdist(queries, prototypes).square()).log_softmax(1)[range(len(labels)), labels].mean()
+    def identity(read, told):
+        features = error(read.features, head(told.features) * 8**0.5)
+        return features + error(fake.noise, noise) / 4 + error(read.rotations, told.rotations)
 
-    support = task.data.features[episode.support[:, :2]]
-    layers = zip([fakes, *critic.backbone(fakes)], [batch.images, *critic.backbone(batch.images)], strict=True)
-    errors = [(0.2 + F.adaptive_avg_pool2d(batch.masks, x.shape[-1])) * (x - y).square() / y.var() for x, y in layers]
-    control, noise_error = task.bowtie.control, error(fake.noise, noise) / 4
+    def cross_entropy(embed, queries, labels):
+        prototypes = F.normalize(embed(task.data.features[episode.support[:, :2]]).sum(1))
+        logits = -8 * torch.cdist(embed(queries), prototypes).square()
+        return -logits.log_softmax(1)[range(len(labels)), labels].mean()
+
+    layers = zip([fakes, *critic.backbone(fakes)], [targets.images, *critic.backbone(targets.images)], strict=True)
+    errors = [(0.2 + F.adaptive_avg_pool2d(targets.masks, x.shape[-1])) * (x - y).square() / y.var() for x, y in layers]
+    logits = zip(real.logits, fake.logits, strict=True)
     expected = {
-        "gan_discriminator": sum(
-            (1 - x[:4]).relu().mean() + (1 + y).relu().mean() for x, y in zip(real.logits, fake.logits, strict=True)
-        ),
+        "gan_discriminator": sum((1 - x).relu().mean() + (1 + y).relu().mean() for x, y in logits),
         "gan_generator": -sum(x.mean() for x in fake.logits),
-        "identity_encoder": error(real.features, told * 8**0.5) + noise_error + error(real.rotations, batch.rotations),
-        "identity_generator": error(fake.features, told * 8**0.5)
-        + noise_error
-        + error(fake.rotations, batch.rotations),
-        "reconstruction": 5 * sum(x.mean() for x in errors),
-        "categorical": 2
-        / 6
-        * cross_entropy(head(task.student(fakes[:2])), F.normalize(head(support).sum(1)), batch.labels[:2]),
-        "control": cross_entropy(
-            control(task.data.query_features[episode.queries]), F.normalize(control(support).sum(1)), [0, 1, 2]
-        ),
+        "identity_encoder": identity(real, reals),
+        "identity_generator": identity(fake, targets) - identity(real, reals) * (architecture == "guided"),
+        "reconstruction": task.method.lambda_reconstruction
+        * sum((4 * x[:4].mean() + x[4:].mean()) / 5 for x in errors),
+        "categorical": cross_entropy(head, task.student(fakes[-5:]), targets.labels[-5:]),
+        "control": cross_entropy(task.bowtie.control, task.data.query_features[episode.queries], [0, 1, 2]),
     }
     assert found.pop("recognition") > 0
     assert found == pytest.approx({name: value.item() for name, value in expected.items()}, rel=1e-3)
 
 
+def test_the_categorical_loss_has_its_whole_weight_however_seldom_it_is_scored(params):
+    task = make_task(params, make_training_set([3, 3, 3])).eval()
+    always = losses_of(task)["categorical"].item()
+    task.schedule = task.schedule.model_copy(update={"categorical_interval": 3})
+    seldom = [task(Step(number, stream(0), CPU))["categorical"].item() for number in range(3)]
+    assert sum(seldom) / 3 == pytest.approx(always) and seldom[1:] == [0, 0]
+
+
+def test_rare_views_are_drawn_more_often(rng):
+    views = Views(angles_to_rotations(torch.tensor([90.0] * 81 + [180, 0])), torch.arange(83) < 82)
+    assert (views.all_round(4000, rng)[:, 2, 2] < -0.5).float().mean().item() == pytest.approx(1 / 4, abs=0.03)
+
+
 def test_the_kept_generator_is_an_ema(params):
     task = make_task(params, make_training_set([3, 3, 3]))
     with torch.no_grad():
-        task.generator.to_rgb.bias.fill_(1), task.bowtie.generator.to_rgb.bias.zero_()
+        output_layer(task.generator).bias.fill_(1), output_layer(task.bowtie.generator).bias.zero_()
         task.after_step(Step(60, stream(0), CPU))
-    assert task.bowtie.generator.to_rgb.bias.tolist() == [0.25] * 3
+    assert output_layer(task.bowtie.generator).bias.tolist() == [0.25] * 3
 
 
 def test_the_lambdas_scale_their_losses_alone(params):
@@ -144,7 +173,7 @@ def test_both_feedback_connections_and_the_picks(params):
 
     other_head, other_generator = make_task(params, data), make_task(params, data)
     other_head.bowtie.head.layers[-1].reset_parameters()
-    other_generator.generator.to_rgb.reset_parameters()
+    output_layer(other_generator.generator).reset_parameters()
     assert "reconstruction" in changed_by(other_head), "the head conditions the generator"
     assert changed_by(other_generator) & {"recognition", "control"} == {"recognition"}, "fakes join the support"
     assert changed_by(make_task(params, replace(data, support_renders={"view": torch.randn(3, 2, 8)}))) == {
@@ -175,7 +204,9 @@ def test_each_switch_cuts_its_own_connection(params):
     assert not depends_on(new_head, "gan_generator", condition="student")
     assert depends_on(new_features, "gan_generator", condition="student")
     assert not depends_on(new_features, "gan_generator", condition="noise")
-    assert not depends_on(lambda task: task.generator.to_rgb.reset_parameters(), "recognition", synthetic_weight=0)
+    assert not depends_on(
+        lambda task: output_layer(task.generator).reset_parameters(), "recognition", synthetic_weight=0
+    )
     assert losses_of(make_task(params, data.restricted(cameras=False, renders=False)))["reconstruction"] == 0
 
 
@@ -183,7 +214,7 @@ def test_style_mixing_takes_the_volume_from_one_photo_and_the_2d_layers_from_the
     bowtie, (first, second) = Bowtie(feature_width=8, width=8, image_px=128), F.normalize(torch.randn(2, 1, 8), dim=-1)
     view, noise, volumes = random_rotations(1, rng), bowtie.draw_noise(1, rng), []
     bowtie.generator.project.register_forward_hook(lambda _, inputs, output: volumes.append(output))
-    plain, mixed, same = (bowtie.imagine(first, view, noise, style) for style in (None, second, first))
+    plain, mixed, same = (bowtie.imagine(first, view, noise, None, style) for style in (None, second, first))
     assert plain.shape == (1, 3, 128, 128) and torch.equal(plain, same) and not torch.allclose(plain, mixed)
     assert torch.equal(volumes[0], volumes[1])
 
@@ -199,12 +230,15 @@ def test_a_query_is_in_the_support_only_when_it_is_the_only_photo(rng):
 
 def test_a_batch_pairs_each_picture_with_its_own_features(rng):
     data = make_training_set([2, 2, 2])
-    batch = data.batch(data.episode(5, rng), 3, 8, Step(0, rng, CPU))
-    sources = (batch.features @ data.features.T).argmax(1)
-    assert torch.allclose(batch.images.mean((1, 2, 3)), data.images[data.rows[sources]].float().mean((1, 2, 3)) / 255)
-    flipped = (255 * batch.images).round().ne(data.images[data.rows[sources]]).flatten(1).any(1)
-    assert 0 < flipped.sum() < 11
-    assert torch.equal(batch.rotations[:, 2, 0], data.views.rotations[sources, 2, 0] * (1 - 2 * flipped))
+    batch = data.batch(data.episode(5, rng), 3, 8, True, Step(0, rng, CPU))
+    assert torch.equal(batch.guides[:, :3], batch.targets.images), "here each render is its photo"
+    for pictures in (batch.targets, batch.reals):
+        sources = (pictures.features @ data.features.T).argmax(1)
+        photos = data.images[data.rows[sources]]
+        assert torch.allclose(pictures.images.mean((1, 2, 3)), photos.float().mean((1, 2, 3)) / 255)
+        flipped = (255 * pictures.images).round().ne(photos).flatten(1).any(1)
+        assert 0 < flipped.sum() < 11
+        assert torch.equal(pictures.rotations[:, 2, 0], data.views.rotations[sources, 2, 0] * (1 - 2 * flipped))
 
 
 def test_merged_upsampling_equals_its_two_steps(rng):

@@ -8,7 +8,7 @@ import torch
 from benchmarks.peers.race import COMPUTE, Row, peer_autocast, race
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.recognition.encoder import Encoder
-from stages._stage import DATA
+from stages._shared.stage import DATA
 
 PHOTOS = 256
 

@@ -16,7 +16,7 @@ from pipeline_lib.core.randomness import spread, stream
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation.inception import FidNetwork
 from pipeline_lib.evaluation.metrics import frechet_distance, inception_score, kernel_distance
-from stages._stage import DATA
+from stages._shared.stage import DATA
 
 IMAGES = 500
 NETWORK = DATA / "judges/fid.safetensors"

@@ -14,7 +14,7 @@ from pipeline_lib.datasets.folder import read_folder
 from pipeline_lib.datasets.params import DATA_ROOT, PREPARE_SIZE
 from pipeline_lib.datasets.preparation import write_crops
 from pipeline_lib.datasets.root import holds_data
-from stages._stage import DATA
+from stages._shared.stage import DATA
 
 SIZE = PARAMS[PREPARE_SIZE]
 CLASSES, LARGE_PHOTOS, LARGE_SIZE = 40, 128, (2000, 1500)

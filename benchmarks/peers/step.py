@@ -12,12 +12,12 @@ from torch import Tensor, nn
 from torch.nn.utils.parametrizations import spectral_norm
 
 from benchmarks.peers.race import COMPUTE, PARAMS, Row, race
+from pipeline_lib.core.layers import AdaIN, Upsampler
 from pipeline_lib.core.randomness import stream
 from pipeline_lib.recognition.encoder import Encoder
-from pipeline_lib.synthesis.generator import AdaIN, Upsampler
 from pipeline_lib.synthesis.spectral import Spectral
 from pipeline_lib.training.loop import Step, Task, Trainer
-from stages._stage import DATA, Stage
+from stages._shared.stage import DATA, Stage
 from stages.bowtie import base_task
 
 STEPS = 6

@@ -10,7 +10,7 @@ from pipeline_lib.core.labels import dense
 from pipeline_lib.core.storage import open_array
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation.accuracy import TrialScores
-from stages._stage import DATA
+from stages._shared.stage import DATA
 
 
 def main() -> list[Row]:

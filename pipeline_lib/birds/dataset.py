@@ -5,9 +5,11 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import torch
+from torch import Tensor
 from tqdm import tqdm
 
-from pipeline_lib.birds.anatomy import pose_bird
+from pipeline_lib.birds.anatomy import Bird, pose_bird
 from pipeline_lib.birds.camera import Picture, photograph
 from pipeline_lib.birds.params import SourceSize
 from pipeline_lib.birds.species import Species
@@ -17,12 +19,23 @@ from pipeline_lib.geometry.sphere import Sphere
 _sphere, _species = cache(Sphere), cache(Species.invent)
 
 
-def draw_photo(photo_id: int, size: SourceSize, seed: int, turn_deg: float = 0) -> Picture:
-    """A photo of the data set, or the same moment from further round."""
+def _individual(photo_id: int, size: SourceSize, seed: int) -> tuple[Bird, Species, np.random.Generator]:
     index, number = divmod(photo_id - 1, size.photos_per_species)
     rng = np.random.default_rng(derive_seed(seed, "bird", index + 1, number))
     individual = _species(seed, index + 1).relative(rng, 0.04)
-    return photograph(pose_bird(individual, rng), individual, _sphere(2), size.image_px, rng, turn_deg)
+    return pose_bird(individual, rng), individual, rng
+
+
+def draw_photo(photo_id: int, size: SourceSize, seed: int, turn_deg: float = 0) -> Picture:
+    """A photo of the data set, or the same moment from further round."""
+    bird, individual, rng = _individual(photo_id, size, seed)
+    return photograph(bird, individual, _sphere(2), size.image_px, rng, turn_deg)
+
+
+def true_points(photo_id: int, size: SourceSize, seed: int) -> Tensor:
+    """[P, 3] on the surface of that photo's bird, without its legs."""
+    parts = [part for part in _individual(photo_id, size, seed)[0].parts if part.kind != "leg"]
+    return torch.tensor(np.concatenate([part.place(_sphere(2).vertices.numpy()) for part in parts])).float()
 
 
 def draw_dataset(root: Path, size: SourceSize, seed: int) -> None:

@@ -1,6 +1,6 @@
 """Where, and at what precision, tensors are computed."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
@@ -13,9 +13,12 @@ from tqdm import tqdm
 from pipeline_lib.core.errors import BowtieError
 from pipeline_lib.core.params import DEVICE, PRECISION, Params
 from pipeline_lib.core.storage import array_writer, open_array
+from pipeline_lib.core.threads import thread_map
 
 _MOST_PINNED_BYTES = 2**28
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
 
@@ -77,6 +80,10 @@ class Compute:
             if self.bfloat16 and isinstance(layer, nn.Linear | nn.Conv2d) and layer not in exact:
                 layer.bfloat16()
         return network
+
+    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """`map`, for work that is too small to share among cores: on a CPU, an item on each."""
+        return (thread_map if self.device.type == "cpu" else map)(function, items)
 
     def run(self, function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
         """Call `function` on the device without gradients. The result is on the CPU, and never in bfloat16."""

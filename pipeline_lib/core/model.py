@@ -42,7 +42,7 @@ class Model:
 
     def keep_recogniser(self) -> None:
         """Drop the networks that only imagine."""
-        for name in ("student", "bowtie", "segmenter", "mesh", "trunk"):
+        for name in ("student", "bowtie", "segmenter", "mesh", "completion", "trunk"):
             self.drop(name)
 
     def put_network(self, name: str, network: Network) -> None:

@@ -84,14 +84,16 @@ class TrialScores:
         )
 
     def save(self, folder: Path) -> dict[str, Any]:
-        """Write both tables, and return their part of the details."""
+        """Write both tables, and return their part of the details: over all trials, and over the trained ones."""
         table = self.table()
         table.to_parquet(folder / "trials.parquet")
         self.predictions().to_parquet(folder / "predictions.parquet")
         measures = table.columns.drop(["trial", "k"])
-        return {
-            "accuracy": {f"{name}_k{k}": estimate(rows[name]) for k, rows in table.groupby("k") for name in measures}
-        }
+
+        def estimates(table: pd.DataFrame) -> dict[str, dict[str, float]]:
+            return {f"{name}_k{k}": estimate(rows[name]) for k, rows in table.groupby("k") for name in measures}
+
+        return {"accuracy": estimates(table), "trained": estimates(table[table.trial.isin(self.data.trained_trials)])}
 
 
 def few_way_chances(classes: int, ways: int) -> Tensor:

@@ -18,6 +18,7 @@ _PATHS = {
     "selection_gain_over_copies_k1": "accuracy.selection_gain_over_copied_top5_k1.mean",
     "pck10": "mesh.pck10",
     "mask_iou": "mesh.mask_iou",
+    "mesh_width_ratio": "mesh.width.ratio",
     "fid_base": "realism.fid",
     "fid_base_floor": "realism.fid_floor",
     "is_base": "realism.is",

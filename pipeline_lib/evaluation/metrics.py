@@ -12,6 +12,8 @@ from pipeline_lib.geometry.cameras import azimuth_gaps_deg
 
 SECTOR_DEG = 60
 
+_LEAST_SPLIT = 5
+
 
 def frechet_distance(first: Tensor, second: Tensor) -> float:
     """FID (Heusel et al. 2017): |m1 - m2|^2 + tr(C1 + C2 - 2 sqrt(C1 C2)), for two sets of features [n, D].
@@ -37,10 +39,15 @@ def kernel_distance(first: Tensor, second: Tensor) -> float:
     return float(within(first) + within(second) - 2 * kernel(first, second).mean())
 
 
-def inception_score(logits: Tensor, rng: torch.Generator, splits: int = 10) -> float:
-    """IS (Salimans et al. 2016): exp E KL(p(y | x) || p(y)), as a mean over shuffled splits."""
+def inception_score(logits: Tensor, rng: torch.Generator, splits: int = 10) -> float | None:
+    """IS (Salimans et al. 2016): exp E KL(p(y | x) || p(y)), as a mean over shuffled splits.
+
+    It cannot exceed a split's size, so with too few images there is none.
+    """
+    if len(logits) < _LEAST_SPLIT * splits:
+        return None
     scores = []
-    for part in shuffled(logits.double(), rng).tensor_split(min(splits, len(logits))):
+    for part in shuffled(logits.double(), rng).tensor_split(splits):
         log_p = part.log_softmax(1)
         log_marginal = log_p.logsumexp(0) - math.log(len(part))
         scores.append((log_p.exp() * (log_p - log_marginal)).sum(1).mean().exp())

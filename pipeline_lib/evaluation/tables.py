@@ -20,28 +20,27 @@ def figure(value: Any, form: str = ".1f") -> str:
     """A number, an estimate with its interval, or None."""
     if isinstance(value, dict):
         return f"{value['mean']:{form}} ± {value['ci95']:.1f}"
-    return "not measured" if value is None else f"{value:{form}}"
+    return "cannot be measured" if value is None else f"{value:{form}}"
 
 
 class _Cells:
     def __init__(self, details: Details) -> None:
         self.details, self.shots = details, details["protocol"]["shots"]
-        self.shot_header = ["", *(f"{k}-shot" for k in self.shots), "Trials"]
+        self.shot_header = ["", *(f"{k}-shot" for k in self.shots)]
 
     def __call__(self, path: str, form: str = ".1f") -> str:
         return figure(look_up(self.details, path), form)
 
     def by_shots(self, title: str, measures: dict[str, str]) -> Table:
+        """All rows are over the same trials, so a gain is the difference of two of them."""
+        found = {label: x for label, x in measures.items() if f"{x}_k1" in self.details["accuracy"]}
+        counts = {self.details["accuracy"][f"{x}_k1"]["trials"] for x in found.values()}
+        section = "accuracy" if len(counts) == 1 else "trained"
         rows = [
-            [
-                label,
-                *(self(f"accuracy.{measure}_k{k}", "+.1f" if "gain" in measure else ".1f") for k in self.shots),
-                str(look_up(self.details, f"accuracy.{measure}_k1.trials")),
-            ]
-            for label, measure in measures.items()
-            if look_up(self.details, f"accuracy.{measure}_k1")
+            [label, *(self(f"{section}.{measure}_k{k}", "+.1f" if "gain" in measure else ".1f") for k in self.shots)]
+            for label, measure in found.items()
         ]
-        return Table(title, self.shot_header, rows)
+        return Table(f"{title} ({min(counts)} trials)", self.shot_header, rows)
 
 
 def result_tables(details: Details) -> list[Table]:
@@ -61,14 +60,20 @@ def _recognition(cell: _Cells) -> Iterator[Table]:
         "Novel classes at full resolution, top-1 %",
         {
             "Frozen backbone": "frozen_top1",
-            "Frozen backbone, with mirrored shots": "augmented_top1",
             "Teacher": "teacher_top1",
             "Recogniser": "top1",
             "Paired gain over the frozen backbone": "gain_over_frozen",
-            "Paired gain over it with mirrored shots": "gain_over_augmented",
             "Recogniser, top-5": "top5",
             "Class names alone": "names_alone_top1",
             "Recogniser, with class names": "named_top1",
+        },
+    )
+    yield cell.by_shots(
+        "The same beside a 2D control",
+        {
+            "Frozen backbone, with mirrored shots": "augmented_top1",
+            "Recogniser": "top1",
+            "Paired gain": "gain_over_augmented",
         },
     )
     yield cell.by_shots(
@@ -76,14 +81,14 @@ def _recognition(cell: _Cells) -> Iterator[Table]:
         {
             "Frozen backbone": "frozen_top1_64px",
             "Student": "student_top1_64px",
-            "Control: the head without synthetic images": "control_top1_64px",
+            "Control: the same without synthetic images": "control_top1_64px",
             "Control, with 2D copies of the shots": "augmented_top1_64px",
-            "Bowtie": "top1_64px",
+            "Low-resolution recogniser": "top1_64px",
             "Paired gain over the frozen backbone": "gain_over_frozen_64px",
             "Paired gain over the student": "gain_over_student",
             "Paired gain over the control": "synthetic_gain",
             "Paired gain over the control with 2D copies": "gain_over_augmented_64px",
-            "Bowtie, top-5": "top5_64px",
+            "Low-resolution recogniser, top-5": "top5_64px",
         },
     )
     yield cell.by_shots(
@@ -92,15 +97,15 @@ def _recognition(cell: _Cells) -> Iterator[Table]:
             "Frozen backbone": "frozen_way5",
             "Recogniser": "way5",
             "Frozen backbone, low resolution": "frozen_way5_64px",
-            "Bowtie, low resolution": "way5_64px",
+            "Low-resolution recogniser": "way5_64px",
         },
     )
     yield Table(
         "Base classes, top-1 %",
-        ["", "Frozen backbone", "Ours"],
+        ["", "Its frozen backbone", "Trained"],
         [
-            ["Full resolution: the teacher", cell("base_accuracy.frozen_top1"), cell("base_accuracy.teacher_top1")],
-            ["Low resolution", cell("base_accuracy.frozen_top1_64px"), cell("base_accuracy.top1_64px")],
+            ["Teacher", cell("base_accuracy.frozen_top1"), cell("base_accuracy.teacher_top1")],
+            ["Low-resolution recogniser", cell("base_accuracy.frozen_top1_64px"), cell("base_accuracy.top1_64px")],
         ],
     )
     chosen = {
@@ -113,7 +118,7 @@ def _recognition(cell: _Cells) -> Iterator[Table]:
     }
     yield Table(
         "Chosen on validation classes",
-        cell.shot_header[:-1],
+        cell.shot_header,
         [[label, *(cell(f"enrolments.{k}.{path}", ".2f") for k in cell.shots)] for label, path in chosen.items()],
     )
 
@@ -141,12 +146,18 @@ def _meshes(cell: _Cells) -> Iterator[Table]:
         [
             ["Mean shape", "", cell("mesh.mean_shape_mask_iou", ".3f")],
             ["Predicted", cell("mesh.pck10", ".3f"), cell("mesh.mask_iou", ".3f")],
-            ["Refined to the estimated mask", cell("mesh.refined.pck10", ".3f"), cell("mesh.refined.mask_iou", ".3f")],
+            ["Refined to the body's outline", cell("mesh.refined.pck10", ".3f"), cell("mesh.refined.mask_iou", ".3f")],
         ],
+    )
+    yield Table(
+        "Width over length of the refined meshes",
+        ["From the side", "From the front or rear", "Ratio"],
+        [[cell(f"mesh.width.{key}", ".2f") for key in ("from_side", "from_front_or_rear", "ratio")]],
     )
     if truth := look_up(cell.details, "mesh.truth"):
         yield Table(
-            f"PSNR against true unseen views, in dB (median camera error {truth['camera_error_deg']:.1f} degrees)",
+            f"PSNR against true unseen views, in dB "
+            f"(median errors: camera {truth['camera_error_deg']:.1f} degrees, width {truth['width_error']:.0%})",
             ["", *(f"Turned {turn} degrees" for turn in truth["psnr"])],
             [
                 [label, *(figure(scores[key]) for scores in truth["psnr"].values())]
@@ -159,7 +170,8 @@ def _synthesis(cell: _Cells) -> Iterator[Table]:
     def pair(first: str, second: str, form: str) -> str:
         return f"{cell(first, form)} ({cell(second, form)})"
 
-    sets = {"Base": "realism"} | {f"Novel, fine-tuned on {k} a class": f"finetuned.realism_k{k}" for k in cell.shots}
+    sets = {"Base": "realism"} | ({"Base, bare mesh renders": "render.realism"} if "render" in cell.details else {})
+    sets |= {f"Novel, fine-tuned on {k} a class": f"finetuned.realism_k{k}" for k in cell.shots}
     yield Table(
         "Generated images, and in brackets as many real photos in their place",
         ["Classes", "n", "FID", "KID", "IS"],
@@ -174,28 +186,31 @@ def _synthesis(cell: _Cells) -> Iterator[Table]:
             for label, path in sets.items()
         ],
     )
+    right, nearest = "consistency.class_consistency", "realism.nearest_training_photo"
+    measures = [
+        ("In the right novel class, %", ".1f", right, f"render.{right}", "judges.class_accuracy"),
+        ("The same, fine-tuned on the shots", ".1f", f"finetuned.{right}", "", ""),
+        (
+            "Frechet distance in DINOv2 features",
+            ".0f",
+            "realism.dino_fd",
+            "render.realism.dino_fd",
+            "realism.dino_fd_floor",
+        ),
+        (
+            "Distance to the nearest training photo",
+            ".3f",
+            nearest,
+            f"render.{nearest}",
+            "judges.nearest_training_photo",
+        ),
+        ("Distance between two of one class", ".3f", "consistency.diversity.noise_and_view", "", "judges.diversity"),
+        ("The same, from one view", ".3f", "consistency.diversity.noise", "", ""),
+    ]
     yield Table(
         "Class, variety and copying",
-        ["", "Generated", "Real photos"],
-        [
-            ["In the right novel class, %", cell("consistency.class_consistency"), cell("judges.class_accuracy")],
-            ["The same, fine-tuned on the shots", cell("finetuned.consistency.class_consistency"), ""],
-            [
-                "Frechet distance in DINOv2 features",
-                cell("realism.dino_fd", ".0f"),
-                cell("realism.dino_fd_floor", ".0f"),
-            ],
-            [
-                "Distance to the nearest training photo",
-                *(cell(f"{x}.nearest_training_photo", ".3f") for x in ("realism", "judges")),
-            ],
-            [
-                "Distance between two of one class",
-                cell("consistency.diversity.noise_and_view", ".3f"),
-                cell("judges.diversity", ".3f"),
-            ],
-            ["The same, from one view", cell("consistency.diversity.noise", ".3f"), ""],
-        ],
+        ["", "Generated", "Bare mesh renders", "Real photos"],
+        [[label, *(path and cell(path, form) for path in paths)] for label, form, *paths in measures],
     )
 
     def by_sector(label: str, path: str) -> list[str]:
@@ -210,6 +225,7 @@ def _synthesis(cell: _Cells) -> Iterator[Table]:
         ["", "All", "0 (front)", "60", "120", "180 (rear)", "240", "300"],
         [
             by_sector("Generated", "consistency.view"),
+            by_sector("Bare mesh renders", "render.consistency.view"),
             by_sector("Fine-tuned on the shots", "finetuned.consistency.view"),
             by_sector("Real photos", "judges.view"),
         ],

@@ -23,6 +23,13 @@ class ClassSampler:
         keys = torch.rand(self.members.shape, generator=rng) + (self.members < 0)
         return self.members.gather(1, keys.argsort(1))
 
+    def classmates(self, members: Tensor, rng: torch.Generator) -> Tensor:
+        """For each, another member of its class, if that has one."""
+        labels = self.labels[members]
+        places = (self.members[labels] == members[:, None]).int().argmax(1)
+        steps = 1 + (torch.rand(len(members), generator=rng) * (self.counts[labels] - 1)).long()
+        return self.members[labels, (places + steps) % self.counts[labels]]
+
     def tasks(self, k: int, draws: int, rng: torch.Generator) -> Iterator[tuple[Tensor, Tensor]]:
         """The support [C, k], and all other members as queries."""
         for _ in range(draws):

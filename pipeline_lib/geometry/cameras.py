@@ -11,6 +11,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+_DAMPING = 0.02
+
 
 @dataclass(frozen=True)
 class Cameras:
@@ -26,6 +28,29 @@ class Cameras:
 
     def to(self, device: torch.device | str) -> Self:
         return type(self)(self.rotations.to(device), self.scales.to(device), self.shifts.to(device))
+
+    @classmethod
+    def placed(cls, rotations: Tensor, points: Tensor, targets: Tensor) -> Self:
+        """With the scale and shift that give points [N, P, 3] the centre and spread of their targets [N, P, 2]."""
+        turned = (points @ rotations.mT)[..., :2]
+        scales = (targets.var(1).sum(1) / turned.var(1).sum(1)).sqrt()
+        return cls(rotations, scales, targets.mean(1) - scales[:, None] * turned.mean(1))
+
+    def refitted(self, points: Tensor, targets: Tensor) -> Self:
+        """Turned by one damped Gauss-Newton step on the reprojection error, and placed again."""
+        seen, axes = self.project(points), torch.eye(3, device=points.device)
+        errors, arms = (targets.detach() - seen[..., :2]).flatten(1)[..., None], seen - seen.mean(1, keepdim=True)
+        jacobians = torch.linalg.cross(axes[None, :, None], arms[:, None])[..., :2].flatten(2).detach()
+        normal = jacobians @ jacobians.mT + _DAMPING * points.shape[1] * axes
+        turns = torch.linalg.solve_ex(normal, jacobians @ errors).result.mT
+        return self.placed(rotate(self.rotations.mT, turns.expand(-1, 3, -1)).mT, points, targets)
+
+    def back_project(self, moves: Tensor) -> Tensor:
+        """Moves [N, P, 2] in the box frame, as moves [N, P, 3] in the object frame that keep their depth."""
+        return F.pad(moves, (0, 1)) @ self.rotations / self.scales[:, None, None]
+
+    def detach(self) -> Self:
+        return type(self)(self.rotations.detach(), self.scales.detach(), self.shifts.detach())
 
     def project(self, points: Tensor) -> Tensor:
         """Object points [N, P, 3] or [P, 3] to box-frame x, y and depth [N, P, 3]."""
@@ -85,3 +110,11 @@ def rows_to_rotations(rows: Tensor) -> Tensor:
     right = F.normalize(rows[..., 0, :], dim=-1)
     away = F.normalize(torch.linalg.cross(right, rows[..., 1, :]), dim=-1)
     return torch.stack([right, torch.linalg.cross(away, right), away], dim=-2)
+
+
+def rotate(points: Tensor, turns: Tensor) -> Tensor:
+    """Rodrigues' formula: points [..., 3] about the axes `turns` [..., 3], by their length in radians."""
+    angles = (turns.square().sum(-1, keepdim=True) + 1e-12).sqrt()
+    across = torch.linalg.cross(turns, points)
+    inwards = torch.linalg.cross(turns, across)
+    return points + (angles / torch.pi).sinc() * across + (angles / (2 * torch.pi)).sinc().square() / 2 * inwards

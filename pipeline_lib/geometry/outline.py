@@ -27,8 +27,8 @@ class Outline:
 
     @classmethod
     def of(cls, masks: Tensor, extents: Tensor) -> Self:
-        """Masks [N, 1, S, S] from 0 to 1. Gaps as narrow as a twig are closed, and strands as thin as a leg cut."""
-        size_px, solid = masks.shape[-1], dilate(erode(dilate(F.pad(masks, [3] * 4), 1), 2), 1)[..., 2:-2, 2:-2]
+        """Masks [N, 1, S, S] from 0 to 1. Gaps as narrow as a twig are closed."""
+        size_px, solid = masks.shape[-1], erode(dilate(F.pad(masks, [3] * 4), 1), 1)[..., 2:-2, 2:-2]
         hard = (solid > 0.5).float()
         edge = (hard - erode(hard, 1))[..., 1:-1, 1:-1].flatten(1)
         # Multiples of the golden ratio spread the chosen pixels evenly, without a random draw.

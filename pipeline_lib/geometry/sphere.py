@@ -25,6 +25,11 @@ class Sphere(nn.Module):
         neighbours = torch.tensor(mesh.edges_sparse.toarray(), dtype=torch.float32)
         self.averaging = nn.Buffer(neighbours / neighbours.sum(0), persistent=False)
         self.incidence = nn.Buffer(F.one_hot(self.faces, len(vertices)).sum(1).float(), persistent=False)
+        self.squared_distances = nn.Buffer(torch.cdist(vertices, vertices).square(), persistent=False)
+
+    def kernel(self, reach: float) -> Tensor:
+        """[V, V]: Gaussian weights between vertices."""
+        return (self.squared_distances * (-0.5 / reach**2)).clamp_(min=-20).exp_()  # denormal numbers are slow
 
     def laplacian(self, values: Tensor) -> Tensor:
         """Each vertex's value [..., V, C] minus the mean of its neighbours'."""
@@ -32,8 +37,12 @@ class Sphere(nn.Module):
 
     def normals(self, points: Tensor) -> Tensor:
         """The unit outward normals [N, V, 3] of meshes with this connectivity."""
+        return F.normalize(blend(self.face_normals(points), self.incidence), dim=-1)
+
+    def face_normals(self, points: Tensor) -> Tensor:
+        """[N, F, 3], as long as twice the face's area."""
         a, b, c = (points.index_select(1, corner) for corner in self.faces.T)
-        return F.normalize(blend(torch.linalg.cross(b - a, c - a), self.incidence), dim=-1)
+        return torch.linalg.cross(b - a, c - a)
 
 
 def blend(values: Tensor, weights: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """The direction from which each photo shows its object, where that is known."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +10,7 @@ from torch import Tensor
 
 from pipeline_lib.core.randomness import sample, uniform
 from pipeline_lib.core.storage import load_tensors, save_tensors
-from pipeline_lib.geometry.cameras import angles_to_rotations
+from pipeline_lib.geometry.cameras import angles_to_rotations, rotations_to_azimuths_deg
 
 _ELEVATION_RANGE_DEG = (-20, 20)
 
@@ -35,7 +36,7 @@ class Views:
         return cls(**load_tensors(path))
 
     def save(self, path: Path) -> None:
-        save_tensors(path, vars(self))
+        save_tensors(path, {"rotations": self.rotations, "known": self.known})
 
     def __getitem__(self, index: Tensor) -> Self:
         return type(self)(self.rotations[index], self.known[index])
@@ -46,6 +47,17 @@ class Views:
     def typical(self, count: int, rng: torch.Generator) -> Tensor:
         """Rotations like the known ones, or from anywhere round if none is known."""
         return sample(self.rotations[self.known], count, rng) if self.known.any() else random_rotations(count, rng)
+
+    @cached_property
+    def rarities(self) -> Tensor:
+        """[N]: odds under which photos from behind are drawn nearly as often as those from the side."""
+        sectors = ((rotations_to_azimuths_deg(self.rotations) + 15) // 30 % 12).long()
+        odds = sectors.bincount(self.known.float()).clamp(min=1)[sectors] ** -0.75
+        return odds * self.known if self.known.any() else odds
+
+    def all_round(self, count: int, rng: torch.Generator) -> Tensor:
+        """The known rotations, with the rare ones drawn more often."""
+        return self.rotations[torch.multinomial(self.rarities, count, replacement=True, generator=rng)]
 
     def own_or_typical(self, index: Tensor, rng: torch.Generator) -> Tensor:
         return torch.where(self.known[index, None, None], self.rotations[index], self.typical(len(index), rng))

@@ -50,8 +50,9 @@ class PaperTable:
         for row in self.rows:
             details, cells = results.get(self.experiment(row), {}), []
             for path, published in zip_longest(self.paths(row), row.published):
-                value = look_up(details, path)
-                ours = "not run" if value is None else figure(value, ".2f" if path.endswith(".is") else ".1f")
+                section, _, key = path.rpartition(".")
+                found = look_up(details, section) or {}
+                ours = figure(found[key], ".2f" if key == "is" else ".1f") if key in found else "not run"
                 cells.append(ours if published is None else f"{ours} [{published:.2f}]")
             rows.append([row.label, *cells])
 

@@ -31,7 +31,7 @@ def embed_crops(
     for name, views in embedder.recipe.views.items():
         pooled = teacher_pooled[rows]
         if name != "teacher":
-            features = embedder.map(partial(embedder.pool, name), (data.high[row] for row in rows))
+            features = embedder.compute.each(partial(embedder.pool, name), (data.high[row] for row in rows))
             pooled = torch.stack(list(tqdm(features, name, len(rows), delay=2, mininterval=2)))
         tensors[name] = compute.map(embedder.encoders[name].embed, pooled)[:, None].expand(-1, len(views), -1)
     assert embedder.domain

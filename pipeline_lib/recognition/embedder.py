@@ -3,9 +3,8 @@
 Each photo goes through the networks alone, so that no answer depends, even in its last bit, on other photos.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
-from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -15,14 +14,10 @@ from torch import Tensor
 from pipeline_lib.core.boxes import Box, crop
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.model import Model
-from pipeline_lib.core.threads import thread_map
 from pipeline_lib.recognition.domain import Domain
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.recognition.finding import box_around, object_scores
 from pipeline_lib.recognition.recipe import Recipe, View
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _ZOOM_MARGIN = 0.35
 
@@ -34,10 +29,6 @@ class Embedder:
         names = {*(self.recipe.views if only is None else only), self.recipe.finder.network}
         self.encoders = {name: compute.for_inference(model.get_network(name, Encoder)) for name in names}
         self.domain = Domain(**model.get("domain")[1]) if "domain" in model.parts else None
-
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Over photos: on a CPU, one on each core."""
-        return (thread_map if self.compute.device == torch.device("cpu") else map)(function, items)
 
     def pool(self, name: str, image: Tensor) -> Tensor:
         """The pooled feature [C] of an 8-bit crop."""

@@ -50,7 +50,7 @@ def embed_examples(catalog: Catalog, embedder: Embedder, cropped: bool, imagine:
         return hashlib.sha256(repr((image.size, example.box)).encode() + image.tobytes()).hexdigest()[:24], row
 
     examples = catalog.examples
-    progress = tqdm(embedder.map(embed, examples), "reading photos", len(examples), delay=2, leave=False)
+    progress = tqdm(embedder.compute.each(embed, examples), "reading photos", len(examples), delay=2, leave=False)
     digests, rows = zip(*progress, strict=True)
     classes = [catalog.class_names[example.class_id] for example in examples]
     tensors = {key: torch.stack([row[key] for row in rows]) for key in rows[0]}

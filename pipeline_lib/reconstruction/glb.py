@@ -11,7 +11,7 @@ from pipeline_lib.geometry.sphere import Sphere
 from pipeline_lib.reconstruction.meshes import TexturedMeshes
 from pipeline_lib.reconstruction.texture import sample_texture, unwrap
 
-_ATLAS_PX = 512
+_ATLAS_PX = 1024
 
 
 def to_glb(meshes: TexturedMeshes, sphere: Sphere) -> bytes:
@@ -19,7 +19,8 @@ def to_glb(meshes: TexturedMeshes, sphere: Sphere) -> bytes:
     flat, faces = unwrap(sphere)
     points = F.pad(flat, (0, 1))[None]
     face_ids = rasterise(points, faces, _ATLAS_PX)
-    colours = sample_texture(interpolate(meshes.flow[:1].repeat(1, 2, 1), points, faces, face_ids), meshes.textures[:1])
+    texels = interpolate(torch.cat([meshes.flow[0], sphere.vertices], dim=1).repeat(1, 2, 1), points, faces, face_ids)
+    colours = sample_texture(texels[..., :6], meshes.textures[:1], texels[..., 6:], meshes.charts[:1])
     atlas = to_picture(to_bytes(fill(colours, (face_ids >= 0)[:, None].float())[0]))
 
     # In glTF y is up and an object faces +z; trimesh counts v from the bottom.

@@ -1,57 +1,70 @@
 """New views and new poses of shots (Imaginary 3D section 3.2)."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from pipeline_lib.core.compute import batches
+from pipeline_lib.core.pixels import resize
 from pipeline_lib.core.randomness import uniform
 from pipeline_lib.geometry.cameras import angles_to_rotations, mirror_rotations
-from pipeline_lib.geometry.views import Views
-from pipeline_lib.reconstruction.meshes import Reconstructor, TexturedMeshes
+from pipeline_lib.geometry.views import random_rotations
+from pipeline_lib.reconstruction.meshes import MeshInputs, Reconstructor, TexturedMeshes, paint_out
 from pipeline_lib.reconstruction.params import Hallucination
+from pipeline_lib.reconstruction.rendering import Windows, render
 from pipeline_lib.reconstruction.renders import Renders
 
 
-def base_poses(reconstructor: Reconstructor, rows: Tensor) -> TexturedMeshes:
-    """The half of these base photos whose meshes are smoothest. The others show open wings, or a wrong mask."""
-    meshes = TexturedMeshes.join([reconstructor.reconstruct(batch) for batch in rows.split(32)])
-    roughness = reconstructor.network.sphere.laplacian(meshes.vertices).square().sum((1, 2))
-    return meshes[roughness.argsort()[: (len(rows) + 1) // 2].cpu()]
+@dataclass(frozen=True)
+class Renderer:
+    """Renders of a data set's photos, at the low resolution."""
+
+    reconstructor: Reconstructor
+    inputs: MeshInputs
+    size_px: int
+
+    def reconstruct(self, rows: Tensor) -> TexturedMeshes:
+        return self.reconstructor.reconstruct(self.inputs[rows], 2 * self.size_px)
+
+    def views(self, meshes: TexturedMeshes, rows: Tensor, rotations: Tensor) -> Renders:
+        """An equal share of `rotations` for each mesh. `rows` are the photos that gave the textures."""
+        count = len(rotations) // len(meshes)
+        meshes, sphere = meshes.repeated(count), self.reconstructor.network.sphere
+        return render(meshes, sphere, Windows.around(meshes, rotations), rows.repeat_interleave(count), self.size_px)
+
+    def own_views(self, meshes: TexturedMeshes, rows: Tensor, rng: torch.Generator) -> Renders:
+        """Each photo's own view with the faults of a new one, so that the photo is what it should look like.
+
+        It loses what another camera would not have seen or, every other time, takes the texture of the most similar of
+        the other photos, which should be of its class. It also loses the background that the next object hides.
+        """
+        lost = self.reconstructor.as_seen_from(meshes, random_rotations(len(meshes), rng))
+        looks = resize(meshes.charts, 8).flatten(1)
+        twins = torch.cdist(looks, looks).fill_diagonal_(torch.inf).argmin(1).cpu()
+        places = torch.arange(len(meshes))
+        lost = lost.dressed_as(TexturedMeshes.join([lost, meshes])[places.where(places % 2 == 0, len(meshes) + twins)])
+        colours, clear = meshes.backgrounds.split(3, dim=1)
+        lost = replace(lost, backgrounds=paint_out(colours, clear * clear.roll(1, 0)))
+        return render(lost, self.reconstructor.network.sphere, Windows.of_photos(meshes), rows, self.size_px)
+
+    def base_poses(self, rows: Tensor) -> tuple[TexturedMeshes, Tensor]:
+        """The half of these base photos whose meshes are smoothest. The others show open wings, or a wrong mask."""
+        meshes = TexturedMeshes.join([self.reconstruct(batch) for batch in rows.split(32)])
+        roughness = self.reconstructor.network.sphere.laplacian(meshes.vertices).square().sum((1, 2))
+        kept = roughness.argsort()[: (len(rows) + 1) // 2].cpu()
+        return meshes[kept], rows[kept]
 
 
-def new_views(
-    reconstructor: Reconstructor,
-    shots: TexturedMeshes,
-    count: int,
-    range_deg: tuple[float, float],
-    mirror: bool,
-    rng: torch.Generator,
-) -> Renders:
-    """X_view: each shot's own mesh, with its camera turned about each axis by a uniform angle.
+def turned_cameras(rotations: Tensor, count: int, rules: Hallucination, rng: torch.Generator) -> Tensor:
+    """For X_view: each camera, `count` times, turned about each axis by a uniform angle.
 
-    With `mirror`, every second camera first moves to the object's other side.
+    With `mirror`, every second one first moves to the object's other side.
     """
-    shots = shots.repeated(count)
-    rotations = shots.cameras.rotations.cpu()
-    if mirror:
+    rotations = rotations.repeat_interleave(count, 0)
+    if rules.mirror:
         rotations[::2] = mirror_rotations(rotations[::2])
-    return reconstructor.render(
-        shots, angles_to_rotations(*uniform(*range_deg, 3, len(rotations), rng=rng)) @ rotations
-    )
-
-
-def new_poses(reconstructor: Reconstructor, shots: TexturedMeshes, poses: TexturedMeshes) -> Renders:
-    """X_pose: the shots' textures, each on an equal share of the base `poses`, in those poses' views and scenery.
-
-    On its own background, a shot would teach that the background is part of the class.
-    """
-    shots = shots.repeated(len(poses.rows) // len(shots.rows))
-    dressed = replace(poses, rows=shots.rows, flow=shots.flow, textures=shots.textures)
-    return reconstructor.render(dressed, poses.cameras.rotations)
+    return angles_to_rotations(*uniform(*rules.view_range_deg, 3, len(rotations), rng=rng)) @ rotations
 
 
 class Candidates(NamedTuple):
@@ -63,17 +76,21 @@ class Candidates(NamedTuple):
 
 @dataclass(frozen=True)
 class Hallucinator:
-    reconstructor: Reconstructor
+    renderer: Renderer
     poses: TexturedMeshes
+    pose_rows: Tensor
     rules: Hallucination
-    views: Views
-    """Where each shot's own camera is recorded."""
 
-    def candidates(self, shots: Tensor, n_views: int, n_poses: int, rng: torch.Generator) -> Iterator[Candidates]:
-        for rows in batches(shots, "rendering", size=8):
-            meshes = self.reconstructor.reconstruct(rows)
-            self.views.record(rows, meshes.cameras.rotations.cpu())
-            poses = self.poses[torch.randint(len(self.poses.rows), (len(rows) * n_poses,), generator=rng)]
-            turned = new_views(self.reconstructor, meshes, n_views, self.rules.view_range_deg, self.rules.mirror, rng)
-            yield Candidates("view", turned, turned.sources)
-            yield Candidates("pose", new_poses(self.reconstructor, meshes, poses), poses.rows)
+    def candidates(
+        self, shots: TexturedMeshes, rows: Tensor, n_views: int, n_poses: int, rng: torch.Generator
+    ) -> list[Candidates]:
+        """X_view is each shot's own mesh from new cameras. X_pose is its texture on base photos' meshes.
+
+        Those bring their own scenery: on its own background, a shot would teach that this is part of the class.
+        """
+        rotations = turned_cameras(shots.cameras.rotations.cpu(), n_views, self.rules, rng)
+        turned = self.renderer.views(shots, rows, rotations)
+        chosen = torch.randint(len(self.poses), (len(rows) * n_poses,), generator=rng)
+        dressed = self.poses[chosen].dressed_as(shots.repeated(n_poses))
+        posed = self.renderer.views(dressed, rows.repeat_interleave(n_poses), dressed.cameras.rotations)
+        return [Candidates("view", turned, turned.sources), Candidates("pose", posed, self.pose_rows[chosen])]

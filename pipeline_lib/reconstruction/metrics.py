@@ -1,15 +1,15 @@
 """How well meshes fit their photos, by CMR's two measures. Training chooses its weights by them too."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.pixels import to_unit
 from pipeline_lib.geometry.cameras import Cameras, stretch
 from pipeline_lib.geometry.raster import rasterise
-from pipeline_lib.reconstruction.network import MeshNetwork
-from pipeline_lib.reconstruction.refinement import refine
+from pipeline_lib.reconstruction.network import MeshNetwork, Prediction
 
 MARGIN = 1.25
 """Silhouettes are compared in a window this much wider than the box, so that overshooting it counts."""
@@ -39,31 +39,40 @@ def window_images(images: Tensor) -> Tensor:
 
 
 def measure_fit(
+    predict: Callable[[Tensor], Prediction],
     network: MeshNetwork,
-    compute: Compute,
     rows: Tensor,
-    tokens: Tensor,
     extents: Tensor,
     keypoints: Tensor,
     masks: Tensor,
-    refine_to: Tensor | None = None,
 ) -> dict[str, float]:
-    """PCK, and the mean IoU of hard silhouettes, from 0 to 1.
+    """PCK, and the mean IoU of hard silhouettes, from 0 to 1, of what `predict` gives for some of these rows."""
+    overlaps, places = [], []
+    for batch in rows.split(32):
+        with torch.no_grad():
+            found = predict(batch)
+            truth, halves = window_images(to_unit(masks[batch]))[:, 0] > 0.5, extents[batch].to(network.device)
+            meshes = (window_points(x, found.cameras, halves) for x in (found.vertices, network.mean_shape))
+            drawn = (rasterise(x, network.sphere.faces, truth.shape[-1]).cpu() >= 0 for x in meshes)
+            overlaps.append(torch.stack([iou(x, truth) for x in drawn], dim=1))
+            places.append(found.cameras.project(network.keypoints(found.vertices, found.limbs))[..., :2].cpu())
+    mask_iou, mean_shape_iou = torch.cat(overlaps).mean(0).tolist()
+    return {
+        "pck10": pck(torch.cat(places), keypoints[rows]),
+        "mask_iou": mask_iou,
+        "mean_shape_mask_iou": mean_shape_iou,
+    }
 
-    The meshes are the feed-forward ones, unless there are estimated masks to refine them to.
-    """
 
-    def measure(tokens: Tensor, extents: Tensor, masks: Tensor, *estimated: Tensor) -> Tensor:
-        found = network(tokens, extents)
-        if estimated:
-            found = refine(network, found, to_unit(*estimated), extents)
-        truth, overlaps = window_images(to_unit(masks))[:, 0] > 0.5, []
-        for vertices in (found.vertices, network.mean_shape):
-            points = window_points(vertices, found.cameras, extents)
-            overlaps.append(iou(rasterise(points, network.sphere.faces, truth.shape[-1]) >= 0, truth))
-        return torch.cat([torch.stack(overlaps, 1)[:, None], found.cameras.project(found.keypoints)[..., :2]], dim=1)
+def widths(vertices: Tensor) -> Tensor:
+    """[N]: each mesh's width from left to right, over its length along the main axis of its side view."""
+    side_views = vertices[..., 1:] - vertices[..., 1:].mean(1, keepdim=True)
+    along = (side_views @ torch.linalg.eigh(side_views.mT @ side_views).eigenvectors[..., -1:])[..., 0]
+    return (vertices[..., 0].amax(1) - vertices[..., 0].amin(1)) / (along.amax(1) - along.amin(1))
 
-    estimated = [] if refine_to is None else [refine_to]
-    measured = compute.exact().map(measure, tokens, extents, masks, *estimated, rows=rows)
-    mask_iou, mean_shape_iou = measured[:, 0].mean(0).tolist()
-    return {"pck10": pck(measured[:, 1:], keypoints[rows]), "mask_iou": mask_iou, "mean_shape_mask_iou": mean_shape_iou}
+
+def width_ratio(widths: Tensor, azimuths_deg: Tensor) -> dict[str, float | None]:
+    """Whether meshes are as wide from the side, where a photo does not show that, as from the front or the rear."""
+    off_side = (azimuths_deg % 180 - 90).abs()
+    side, ends = (float(x.median()) if len(x) else None for x in (widths[off_side <= 25], widths[off_side >= 90 - 17]))
+    return {"from_side": side, "from_front_or_rear": ends, "ratio": side and ends and side / ends}

@@ -1,8 +1,14 @@
-"""CMR's mesh predictor (Kanazawa et al. 2018; Imaginary 3D section 3.2), on the trunk's cached tokens."""
+"""CMR's mesh predictor (Kanazawa et al. 2018; Imaginary 3D section 3.2), on the trunk's cached tokens.
 
+CMR predicts one symmetric deformation, in which the depth that a photo does not show collapses. Here that shape is
+trained to explain other photos of the class. It is then posed, and aligned with its own photo in the image plane.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
+import torch.nn.functional as F
 from scipy.spatial import ConvexHull
 from torch import Tensor, nn
 
@@ -10,26 +16,51 @@ from pipeline_lib.core.pixels import pixel_centres
 from pipeline_lib.core.storage import Network
 from pipeline_lib.geometry.cameras import Cameras, rows_to_rotations
 from pipeline_lib.geometry.sphere import Sphere, symmetrise
+from pipeline_lib.reconstruction.alignment import Alignment, KeypointPulls
+from pipeline_lib.reconstruction.articulation import Articulation
 from pipeline_lib.reconstruction.patches import to_patches
 
 _HANDLE_REACH = 0.15
 """How far, on the unit sphere, one handle of the deformation pulls."""
+_CROWDING = 0.15
+"""Vertices lie closer together where the keypoints do, so that a bird's head has enough for a bill."""
 
 
 @dataclass(frozen=True)
 class Prediction:
+    shapes: Tensor
+    """[N, V, 3], in the object frame: symmetric, and in no pose."""
+    posed: Tensor
     vertices: Tensor
-    """[N, V, 3], in the object frame."""
-    keypoints: Tensor
-    """[N, K, 3], on the mesh."""
+    """Posed, and aligned with the photo."""
+    limbs: Tensor
+    """[N, K, 3]: where the keypoints that are not on the mesh lie."""
+    rotations: Tensor
+    """As they were regressed. Those of `cameras` are then turned to fit the detections."""
     cameras: Cameras
     detections: Tensor
     """[N, K, 2]: where the keypoints are seen, in the box frame."""
 
 
 class MeshNetwork(Network):
-    def __init__(self, token_width: int, width: int, n_keypoints: int, subdivisions: int) -> None:
-        super().__init__(token_width=token_width, width=width, n_keypoints=n_keypoints, subdivisions=subdivisions)
+    def __init__(
+        self,
+        token_width: int,
+        width: int,
+        n_keypoints: int,
+        subdivisions: int,
+        limbs: Sequence[int] = (),
+        articulated: bool = False,
+    ) -> None:
+        """`limbs` are the keypoints that are not on the mesh. Unless it is `articulated`, the shape is the mesh."""
+        super().__init__(
+            token_width=token_width,
+            width=width,
+            n_keypoints=n_keypoints,
+            subdivisions=subdivisions,
+            limbs=list(limbs),
+            articulated=articulated,
+        )
         self.sphere = Sphere(subdivisions)
         vertices, code_width = self.sphere.vertices, 4 * width
         self.free_mean_shape = nn.Parameter(vertices.clone())
@@ -58,24 +89,47 @@ class MeshNetwork(Network):
         self.deformation = nn.Linear(code_width, 3 * distances.shape[1])
         for parameter in self.deformation.parameters():
             nn.init.zeros_(parameter)
+        self.articulation = Articulation(code_width, n_keypoints) if articulated else None
+        self.alignment = Alignment(width) if articulated else None
+        self.limbs = nn.Linear(code_width, 3 * n_keypoints) if limbs else None
+        self.is_limb = nn.Buffer(torch.tensor([n in limbs for n in range(n_keypoints)]), persistent=False)
 
     @property
     def mean_shape(self) -> Tensor:
         return symmetrise(self.free_mean_shape, self.sphere.mirror)
 
+    @property
+    def attachments(self) -> Tensor:
+        """[K, V]: each keypoint as a mean of vertices. A limb's has none."""
+        return self.assignment_logits.softmax(1) * ~self.is_limb[:, None]
+
+    def keypoints(self, vertices: Tensor, limbs: Tensor) -> Tensor:
+        """[N, K, 3]"""
+        return self.attachments @ vertices + limbs
+
     @torch.no_grad()
-    def start_from(self, shape: Tensor) -> None:
+    def start_from(self, keypoints: Tensor) -> None:
         """Wrap the mean shape round the convex hull of keypoints [K, 3], and attach each to nearby vertices."""
+        shape = keypoints[~self.is_limb]
+        shape = shape - (centre := shape.mean(0))
         values, axes = torch.linalg.eigh(shape.T.cov())
-        rays = self.sphere.vertices @ (axes * values.clamp(min=values.max() / 25).sqrt()) @ axes.T
+        stretching = (axes * values.clamp(min=values.max() / 25).sqrt()) @ axes.T
+        busiest = F.normalize(F.normalize(shape @ stretching.inverse()).mean(0), dim=0)
+        rays = _crowd(self.sphere.vertices, _CROWDING * busiest) @ stretching
         # Each point is a small ball, so that keypoints in one plane still enclose a volume.
-        balls = (shape[:, None] + 0.04 * self.sphere.vertices[:12]).flatten(0, 1)
+        balls = (shape[:, None] + 0.06 * self.sphere.vertices[:12]).flatten(0, 1)
         planes = torch.tensor(ConvexHull(balls.numpy()).equations).float()
         vertices = rays / (rays @ planes[:, :3].T / -planes[:, 3]).amax(1, keepdim=True)
-        self.free_mean_shape.copy_(vertices - 0.5 * self.sphere.laplacian(vertices))
-        self.assignment_logits.copy_(-(torch.cdist(shape, self.mean_shape) / 0.1).square())
+        self.free_mean_shape.copy_(centre + vertices - 0.5 * self.sphere.laplacian(vertices))
+        self.assignment_logits.copy_(-(torch.cdist(keypoints, self.mean_shape) / 0.1).square())
+        if self.articulation:
+            self.articulation.start_from(keypoints, self.is_limb)
+        if self.limbs:
+            self.limbs.weight.zero_()
+            self.limbs.bias.copy_(keypoints.flatten())
 
-    def forward(self, tokens: Tensor, extents: Tensor) -> Prediction:
+    def forward(self, tokens: Tensor, extents: Tensor, swapped: bool = False) -> Prediction:
+        """If `swapped`, photos 0 and 1 take each other's shapes, as do 2 and 3, and so on."""
         patches = to_patches(tokens)
         centres = pixel_centres(patches.shape[1], patches.device)
         features = self.reduce(torch.cat([patches, centres.expand(len(patches), -1, -1, -1)], -1)).permute(0, 3, 1, 2)
@@ -88,17 +142,27 @@ class MeshNetwork(Network):
         code = self.code(torch.cat([self.summarise(features), 3 * detections.detach().flatten(1), extents], dim=1))
 
         offsets = self.handle_weights @ self.deformation(code).unflatten(1, (-1, 3)) / 4
-        vertices = self.mean_shape + symmetrise(offsets, self.sphere.mirror)
-        keypoints = self.assignment_logits.softmax(1) @ vertices
-        cameras = _place(rows_to_rotations(self.rotation(code).view(-1, 2, 3)), keypoints, detections)
-        return Prediction(vertices, keypoints, cameras, detections)
+        shapes = self.mean_shape + symmetrise(offsets, self.sphere.mirror)
+        shapes = shapes.unflatten(0, (-1, 2)).flip(1).flatten(0, 1) if swapped else shapes
+        posed = self.articulation(shapes, self.mean_shape, code) if self.articulation else shapes
+        limbs = self.limbs(code).unflatten(1, (-1, 3)) if self.limbs else shapes.new_zeros(len(shapes), 1, 3)
+        limbs = limbs * self.is_limb[:, None]
+        rotations = rows_to_rotations(self.rotation(code).view(-1, 2, 3))
+        keypoints = self.keypoints(posed, limbs)
+        cameras = Cameras.placed(rotations, keypoints, detections)
+        if self.articulation:
+            cameras = cameras.refitted(keypoints, detections).refitted(keypoints, detections)
+
+        vertices = posed
+        if self.alignment:  # it must not excuse a wrong shape or camera, so no gradient goes back to those
+            pulls = KeypointPulls(self.sphere, self.attachments.detach(), detections.detach())
+            vertices = self.alignment(posed.detach(), features, cameras.detach(), extents, pulls)
+        return Prediction(shapes, posed, vertices, limbs, rotations, cameras, detections)
 
 
-def _place(rotations: Tensor, keypoints: Tensor, detections: Tensor) -> Cameras:
-    """The scale and shift that give the turned keypoints the centre and spread of the detected ones."""
-    turned = (keypoints @ rotations.mT)[..., :2]
-    scales = (detections.var(1).sum(1) / turned.var(1).sum(1)).sqrt()
-    return Cameras(rotations, scales, detections.mean(1) - scales[:, None] * turned.mean(1))
+def _crowd(points: Tensor, pole: Tensor) -> Tensor:
+    """The Moebius map of the unit sphere that draws points [V, 3] towards a `pole` inside it."""
+    return pole + (1 - pole @ pole) * (points + pole) / (points + pole).square().sum(1, keepdim=True)
 
 
 def _convolution(inputs: int, outputs: int, stride: int = 1, dilation: int = 1) -> nn.Module:

@@ -16,11 +16,20 @@ class MeshLossWeights(Section):
     smoothness: Weight
     assignment: Weight
     outline: Weight
+    visibility: Weight
+    pose: Weight
+    folds: Weight
+    roundness: Weight
 
 
 class MeshSize(Schedule):
     width: Width
     subdivisions: Annotated[int, Field(ge=2, le=4)]
+
+
+class CompletionSize(Schedule):
+    width: Width
+    photos: PositiveInt
 
 
 class RendersSize(Section):
@@ -40,6 +49,7 @@ class HallucinateSize(Section):
 
 MESH = Key[MeshLossWeights]("mesh", MeshLossWeights)
 MESH_SIZE = Key[MeshSize].in_budget("mesh", MeshSize)
+COMPLETION_SIZE = Key[CompletionSize].in_budget("completion", CompletionSize)
 RENDERS_SIZE = Key[RendersSize].in_budget("renders", RendersSize)
 HALLUCINATE = Key[Hallucination]("hallucinate", Hallucination)
 HALLUCINATE_SIZE = Key[HallucinateSize].in_budget("hallucinate", HallucinateSize)

@@ -3,39 +3,52 @@
 from dataclasses import replace
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from pipeline_lib.geometry.outline import Outline
-from pipeline_lib.geometry.sphere import blend, symmetrise
+from pipeline_lib.geometry.sphere import Sphere, symmetrise
+from pipeline_lib.reconstruction.alignment import KeypointPulls, spread
 from pipeline_lib.reconstruction.network import MeshNetwork, Prediction
 
-_ROUNDS = 16
-_REACHES = (0.4, 0.1)
+_ROUNDS = 8
+_REACHES = (0.35, 0.08)
 """How far over the unit sphere a pull spreads, in the first round and in the last."""
-_KEYPOINT_WEIGHT = 2.0
-_INERTIA = 0.5
-_ASYMMETRY = 0.5
-"""The share of a move that the other side does not mirror. A turned head needs some."""
 _SMOOTHING = 0.3
+_CAMERA_STEPS, _SYMMETRY_STEPS = 3, 2
 
 
 @torch.no_grad()
 def refine(network: MeshNetwork, found: Prediction, masks: Tensor, extents: Tensor) -> Prediction:
-    """Coarse to fine, each vertex takes the weighted mean of the moves that the vertices round it should make."""
-    sphere, cameras, outline = network.sphere, found.cameras, Outline.of(masks, extents)
-    assignment, apart = network.assignment_logits.softmax(1), torch.cdist(sphere.vertices, sphere.vertices).square()
-    offsets = torch.zeros_like(found.vertices)
+    """Coarse to fine, the mesh's outline goes to the mask's, and its keypoints to the detected ones."""
+    sphere, cameras, offsets = network.sphere, found.cameras, torch.zeros_like(found.vertices)
+    outline = Outline.of(masks, extents)
+    keypoints = KeypointPulls(sphere, network.attachments, found.detections)
     for reach in torch.linspace(*_REACHES, _ROUNDS).tolist():
         points = cameras.project(found.vertices + offsets)
         weights, moves = outline.pulls(points, sphere)
-        weights = weights + _KEYPOINT_WEIGHT * assignment.sum(0)[:, None]
-        moves = moves + _KEYPOINT_WEIGHT * assignment.T @ (found.detections - assignment @ points[..., :2])
-        kernel = (-apart / (2 * reach**2)).clamp(min=-20).exp()  # denormal numbers are slow
-        spread = blend(torch.cat([moves, weights], dim=2), kernel)
-        step = F.pad(spread[..., :2] / (spread[..., 2:] + _INERTIA), (0, 1)) @ cameras.rotations
-        step = step / cameras.scales[:, None, None]
-        offsets = offsets + symmetrise(step, sphere.mirror).lerp(step, _ASYMMETRY)
+        pulls = torch.cat([moves, weights], dim=2) + keypoints(points, sphere.normals(points), reach)
+        offsets = offsets + spread(pulls, reach, cameras, sphere)
         offsets = offsets - _SMOOTHING * sphere.laplacian(offsets)
-    vertices = found.vertices + offsets
-    return replace(found, vertices=vertices, keypoints=assignment @ vertices)
+    found = _straightened(found, cameras.project(found.vertices + offsets)[..., :2], sphere)
+    if not network.articulation:
+        return found
+    return replace(found, vertices=network.articulation.pointed(found.vertices, network.attachments @ found.vertices))
+
+
+def _straightened(found: Prediction, places: Tensor, sphere: Sphere) -> Prediction:
+    """The mesh whose vertices are seen at `places`, with as much of that explained by the camera as can be.
+
+    Otherwise a camera that is a little off shears the shape, and one that is too near widens it.
+    """
+    cameras, limbs = found.cameras, found.cameras.project(found.limbs)[..., :2]
+    for _ in range(_CAMERA_STEPS):
+        cameras = cameras.refitted(found.posed, places)
+
+    def seen_at(points: Tensor, targets: Tensor) -> Tensor:
+        return points + cameras.back_project(targets - cameras.project(points)[..., :2])
+
+    vertices = seen_at(found.posed, places)
+    for _ in range(_SYMMETRY_STEPS):
+        vertices = seen_at(found.posed + symmetrise(vertices - found.posed, sphere.mirror), places)
+    limbs = seen_at(found.limbs, limbs) * found.limbs.any(-1, keepdim=True)
+    return replace(found, vertices=vertices, limbs=limbs, cameras=cameras)

@@ -11,13 +11,13 @@ from torch import Tensor
 
 from pipeline_lib.core.storage import array_writer, open_array
 
+GUIDE_CHANNELS = 10
+
 
 @dataclass(frozen=True)
 class Renders:
-    images: Tensor
-    """uint8 [M, 3, S, S]"""
-    masks: Tensor
-    """uint8 [M, 1, S, S]"""
+    guides: Tensor
+    """uint8 [M, 10, S, S]: the picture, its mask, and the surfaces of a `Layer`."""
     rotations: Tensor
     """[M, 3, 3]"""
     keypoints: Tensor
@@ -31,10 +31,14 @@ class Renders:
     def __getitem__(self, index: Tensor) -> Self:
         return type(self)(**{name: tensor[index] for name, tensor in vars(self).items()})
 
+    @property
+    def images(self) -> Tensor:
+        return self.guides[:, :3]
+
     @classmethod
     def none(cls, size_px: int) -> Self:
-        images = torch.zeros(0, 3, size_px, size_px, dtype=torch.uint8)
-        return cls(images, images[:, :1].clone(), torch.zeros(0, 3, 3), torch.zeros(0, 0, 2), torch.zeros(0).long())
+        guides = torch.zeros(0, GUIDE_CHANNELS, size_px, size_px, dtype=torch.uint8)
+        return cls(guides, torch.zeros(0, 3, 3), torch.zeros(0, 0, 2), torch.zeros(0).long())
 
     @classmethod
     def load(cls, folder: Path) -> Self:
@@ -44,6 +48,7 @@ class Renders:
     @contextmanager
     def writer(cls, folder: Path) -> Iterator[Callable[[Self], None]]:
         """Yield a function that appends renders to those in the folder, with a .npy file for each field."""
+        folder.mkdir(exist_ok=True)
         with ExitStack() as stack:
             files = [stack.enter_context(array_writer(folder / f"{field.name}.npy")) for field in fields(cls)]
 

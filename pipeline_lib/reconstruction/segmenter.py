@@ -8,18 +8,19 @@ from torch import Tensor, nn
 
 from pipeline_lib.core.compute import Compute, batches
 from pipeline_lib.core.linear import fit_ridge
-from pipeline_lib.core.pixels import erode, fill, pixel_centres, resize, to_bytes, to_unit
+from pipeline_lib.core.pixels import dilate, erode, fill, pixel_centres, resize, to_bytes, to_unit
 from pipeline_lib.core.storage import Network, array_writer
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.reconstruction.patches import to_patches
 
 _COMPONENTS = 3
 _COLOUR_WIDTH = 0.06
-_DILATIONS = (1, 2, 1)
 _ROUNDS = 2
 _BIAS = 0.15
 _COLOUR_WEIGHT = 0.7
 _COLOUR_NOISE = 0.02
+_RIM, _BENEFIT_OF_DOUBT = 0.06, 0.55
+_LEVELS = 12
 
 
 class Segmenter(Network):
@@ -32,7 +33,8 @@ class Segmenter(Network):
         scores = resize(self.probe(to_patches(tokens)).permute(0, 3, 1, 2), photos.shape[-1])
         images = to_unit(photos)
         for _ in range(_ROUNDS):
-            scores = _follow_colours(scores - _BIAS + _COLOUR_WEIGHT * _colour_likeness(scores, images), images)
+            likeness = _colour_likeness(erode((scores > 0.5).float(), 2), (scores < -0.5).float(), images)
+            scores = _follow_colours(scores - _BIAS + _COLOUR_WEIGHT * likeness, images)
         return (0.5 + 2 * scores).clamp(0, 1)
 
     def fit_to_masks(self, tokens: Tensor, masks: Tensor) -> None:
@@ -69,18 +71,41 @@ def write_masks(
             append(masks)
 
 
-def _colour_likeness(scores: Tensor, images: Tensor) -> Tensor:
+def tighten(masks: Tensor, images: Tensor) -> Tensor:
+    """Masks at the images' size, without the rim of background that they take in, which would end on the texture."""
+    size_px = images.shape[-1]
+    masks = resize(masks, size_px)
+    rim_px = max(1, round(_RIM * size_px))
+    core, around = erode((masks > 0.5).float(), rim_px), (masks < 0.1).float()
+    scores = _colour_likeness(core, around, images) + _palette_likeness(core, around, images)
+    scores = (scores + _BENEFIT_OF_DOUBT).where(core == 0, 1).where(around == 0, -0.2)
+    doubts = (0.5 - 2 * _follow_colours(scores, images, (1, 1))).clamp(0, 1) * (1 - core)
+    outside = (masks < 0.5).float()
+    for _ in range(rim_px + 1):  # from the outside in, so that an eye of the background's colour stays
+        outside = torch.maximum(outside, dilate(outside, 1).minimum(doubts))
+    return masks * (1 - outside)
+
+
+def _palette_likeness(inside: Tensor, outside: Tensor, images: Tensor) -> Tensor:
+    """From -1 to 1: whether each pixel's colour is commoner in the one region or in the other."""
+    levels = (images.flatten(2) * (_LEVELS - 1)).round().long()
+    colours = ((levels[:, :1] * _LEVELS + levels[:, 1:2]) * _LEVELS + levels[:, 2:]).expand(-1, 2, -1)
+    regions = F.normalize(torch.cat([inside, outside], dim=1).flatten(2), p=1, dim=2)
+    palettes = regions.new_zeros(len(images), 2, _LEVELS**3).scatter_add(2, colours, regions)
+    ours, theirs = palettes.gather(2, colours).unflatten(2, images.shape[2:]).chunk(2, dim=1)
+    return (ours - theirs) / (ours + theirs + 0.002)
+
+
+def _colour_likeness(inside: Tensor, outside: Tensor, images: Tensor) -> Tensor:
     """From -1 to 1: whether each pixel has the colour of the nearest sure object or of the nearest sure background.
 
     A patch that holds any of the object scores as object, so without this a mask is a patch too wide.
     """
-    sure = (erode((scores > 0.5).float(), 2), (scores < -0.5).float())
-    inside, outside = (fill(images, trust) for trust in sure)
-    to_inside, to_outside = ((images - colours).square().sum(1, keepdim=True) for colours in (inside, outside))
+    to_inside, to_outside = ((images - fill(images, sure)).square().sum(1, keepdim=True) for sure in (inside, outside))
     return (to_outside - to_inside) / (to_outside + to_inside + _COLOUR_NOISE)
 
 
-def _follow_colours(scores: Tensor, images: Tensor) -> Tensor:
+def _follow_colours(scores: Tensor, images: Tensor, dilations: tuple[int, ...] = (1, 2, 1)) -> Tensor:
     """Repeatedly average each score with those of nearby pixels of a similar colour."""
 
     def neighbours(values: Tensor, dilation: int) -> Tensor:
@@ -90,8 +115,8 @@ def _follow_colours(scores: Tensor, images: Tensor) -> Tensor:
 
     weights = {
         dilation: (-(neighbours(images, dilation) - images).abs().mean(2, keepdim=True) / _COLOUR_WIDTH).softmax(0)
-        for dilation in set(_DILATIONS)
+        for dilation in set(dilations)
     }
-    for dilation in _DILATIONS:
+    for dilation in dilations:
         scores = (weights[dilation] * neighbours(scores, dilation)).sum(0)
     return scores

@@ -29,10 +29,7 @@ class Episode:
 
 
 @dataclass(frozen=True)
-class Batch:
-    """Pictures for the generator to match: `n_real` photos, then renders."""
-
-    n_real: int
+class Pictures:
     images: Tensor
     masks: Tensor
     rotations: Tensor
@@ -40,6 +37,16 @@ class Batch:
     features: Tensor
     """Of the photo itself, or of the photo that the render was made from."""
     labels: Tensor
+
+
+@dataclass(frozen=True)
+class Batch:
+    n_photos: int
+    targets: Pictures
+    """What the generator is to match: that many photos, then renders."""
+    guides: Tensor | None
+    reals: Pictures
+    """What the discriminator learns from: the same photos, then others from views like the renders'."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +65,9 @@ class TrainingSet:
     query_features: Tensor
     """What stands for each photo when it is the query. For shots, the features of their mirror images."""
     renders: Renders
+    """From new views."""
+    own_views: Renders
+    """One of each photo, from its own view."""
     support_renders: dict[str, Tensor] = field(default_factory=dict)
     """The student's features [C, m, D] of each kind of render that joins the support set."""
 
@@ -67,8 +77,11 @@ class TrainingSet:
 
     @cached_property
     def _render_sources(self) -> Tensor:
-        order = self.rows.argsort()
-        return order[torch.searchsorted(self.rows[order], self.renders.sources)]
+        return places_in(self.rows, self.renders.sources)
+
+    @cached_property
+    def _own_view_of(self) -> Tensor:
+        return places_in(self.own_views.sources, self.rows)
 
     def restricted(self, cameras: bool, renders: bool) -> Self:
         """Without what FBNet, as published, does not have."""
@@ -85,25 +98,43 @@ class TrainingSet:
         support[:, 0] = torch.where(self.sampler.counts == 1, queries, support[:, 0])
         return Episode(queries, support)
 
-    def batch(self, episode: Episode, n_real: int, n_renders: int, step: Step) -> Batch:
+    def batch(self, episode: Episode, n_photos: int, n_renders: int, guided: bool, step: Step) -> Batch:
         """Support photos of as many different classes as there are, and random renders, half of them mirrored."""
         rng, renders = step.rng, self.renders
         classes = shuffled(episode.support[:, 0], rng)
-        photos = classes[torch.arange(n_real) % len(classes)]
+        photos = classes[torch.arange(n_photos) % len(classes)]
         chosen = torch.randint(len(renders), (n_renders,), generator=rng) if len(renders) else photos[:0]
-        sources = torch.cat([photos, self._render_sources[chosen]])
-        flips = coin_flips(len(sources), rng)
+        rare = torch.multinomial(self.views.rarities, n_renders + 1, replacement=True, generator=rng)[: len(chosen)]
+        shown, flips = torch.cat([photos, rare]), coin_flips(n_photos + len(chosen), rng)
 
-        def pictures(real: Tensor, rendered: Tensor) -> Tensor:
-            return mirror(to_unit(torch.cat([step.take(real, self.rows[photos]), step.take(rendered, chosen)])), flips)
+        def pictures(sources: Tensor, images: Tensor, masks: Tensor, rotations: Tensor, known: Tensor) -> Pictures:
+            return Pictures(
+                mirror(to_unit(images), flips),
+                mirror(to_unit(masks), flips),
+                step.put(torch.where(flips[:, None, None], mirror_rotations(rotations), rotations)),
+                step.put(known),
+                step.take(self.features, sources),
+                step.take(self.sampler.labels, sources),
+            )
 
-        rotations = torch.cat([self.views.own_or_typical(photos, rng), renders.rotations[chosen]])
-        return Batch(
-            n_real,
-            pictures(self.images, renders.images),
-            pictures(self.masks, renders.masks),
-            step.put(torch.where(flips[:, None, None], mirror_rotations(rotations), rotations)),
-            step.put(F.pad(self.views.known[photos], (0, len(chosen)), value=True)),
-            step.take(self.features, sources),
-            step.take(self.sampler.labels, sources),
+        images, masks = (step.take(x, self.rows[shown]) for x in (self.images, self.masks))
+        rotations, known = self.views.own_or_typical(shown, rng), self.views.known[shown]
+        rendered = step.take(renders.guides, chosen)
+        targets = pictures(
+            torch.cat([photos, self._render_sources[chosen]]),
+            torch.cat([images[:n_photos], rendered[:, :3]]),
+            torch.cat([masks[:n_photos], rendered[:, 3:4]]),
+            torch.cat([rotations[:n_photos], renders.rotations[chosen]]),
+            F.pad(known[:n_photos], (0, len(chosen)), value=True),
         )
+        guides = None
+        if guided:
+            own_views = step.take(self.own_views.guides, self._own_view_of[photos])
+            guides = mirror(to_unit(torch.cat([own_views, rendered])), flips)
+        return Batch(n_photos, targets, guides, pictures(shown, images, masks, rotations, known))
+
+
+def places_in(rows: Tensor, wanted: Tensor) -> Tensor:
+    """Where each of `wanted` is in `rows`."""
+    order = rows.argsort()
+    return order[torch.searchsorted(rows[order], wanted)]

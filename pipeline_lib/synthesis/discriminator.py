@@ -48,16 +48,16 @@ class Discriminator(Network):
         self.pool = nn.Sequential(nn.AdaptiveAvgPool2d(4), nn.Flatten())
         self.hidden = nn.Sequential(Spectral(nn.Linear(16 * (widths[-1] + 4 * width), 256)), nn.LeakyReLU(0.2))
         self.whole = Spectral(nn.Linear(256, 1))
-        self.condition = Spectral(nn.Linear(feature_width, 256, bias=False))
+        self.condition = Spectral(nn.Linear(feature_width + 9, 256, bias=False))
         self.identity = nn.Linear(256, feature_width + noise_width + 9)
         self.splits = [feature_width, noise_width, 9]
 
-    def forward(self, images: Tensor, maps: list[Tensor], features: Tensor) -> DiscriminatorOutput:
-        """`maps` are the backbone's, of the same images; `features` [N, D] say what they should show."""
+    def forward(self, images: Tensor, maps: list[Tensor], told: Tensor) -> DiscriminatorOutput:
+        """`maps` are the backbone's, of the same images; `told` [N, D + 9] has the features and rotations to expect."""
         own = self.own((2 * images - 1).contiguous(memory_format=torch.channels_last))
         borrowed = [layer(x) for layer, x in zip(self.borrowed, maps, strict=True)]
         hidden = self.hidden(torch.cat([self.pool(own), self.pool(borrowed[-1])], dim=1))
-        whole = self.whole(hidden) + (hidden * self.condition(features)).sum(1, keepdim=True)
+        whole = self.whole(hidden) + (hidden * self.condition(told)).sum(1, keepdim=True)
         patches = [layer(x).flatten(1) for layer, x in zip(self.patches, borrowed, strict=True)]
         seen, noise, rotations = self.identity(hidden).float().split(self.splits, dim=1)
         return DiscriminatorOutput([x.float() for x in (whole, *patches)], seen, noise, rotations.reshape(-1, 3, 3))

@@ -1,52 +1,159 @@
 """From a photo to new views of its object. `imagine`, `enroll` and the scores all go through here."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+from tqdm import tqdm
 
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.model import Model
-from pipeline_lib.core.pixels import to_bytes
+from pipeline_lib.core.pixels import dilate, resize, to_bytes
 from pipeline_lib.core.randomness import stream
 from pipeline_lib.geometry.views import random_rotations
 from pipeline_lib.recognition.encoder import Encoder
+from pipeline_lib.reconstruction.meshes import MeshInputs, Reconstructor, TexturedMeshes
+from pipeline_lib.reconstruction.rendering import Layer, Windows
 from pipeline_lib.synthesis.bowtie import Bowtie
+from pipeline_lib.synthesis.frames import Frames, Framing
+
+FRAME_PX = 256
+
+_VIEWS_AT_ONCE = 12
+
+
+@dataclass(frozen=True)
+class Crops:
+    """Photos, cut to their objects, in the forms that the networks take."""
+
+    low: Tensor
+    for_meshes: MeshInputs | None
+
+    def __getitem__(self, rows: Tensor) -> Self:
+        return type(self)(self.low[rows], self.for_meshes and self.for_meshes[rows])
+
+
+@dataclass(frozen=True)
+class Scene:
+    """All that stays the same while one object turns."""
+
+    features: Tensor
+    """[1, D]: the student's."""
+    style: Tensor
+    noise: Tensor
+    mesh: TexturedMeshes | None
+    background: Tensor
+    """[1, 3, S, S], at the size of the frames."""
+
+    def levelled(self) -> Self:
+        return replace(self, mesh=self.mesh and self.mesh.levelled())
 
 
 @dataclass(frozen=True)
 class Imaginer:
     student: Encoder
     bowtie: Bowtie
+    reconstructor: Reconstructor | None
     compute: Compute
+    retouches: bool = True
+    """If not, frames are the bare mesh renders: the generator's control."""
 
     @classmethod
     def of(cls, model: Model, compute: Compute) -> Self:
         student = compute.for_inference(model.get_network("student", Encoder))
-        return cls(student, model.get_network("bowtie", Bowtie).to(compute.device), compute)
+        bowtie = model.get_network("bowtie", Bowtie).to(compute.device)
+        return cls(student, bowtie, Reconstructor.of(model, compute.device), compute)
 
     @property
     def image_px(self) -> int:
         return self.bowtie.config["image_px"]
 
-    def views(self, photos: Tensor, rotations: Tensor, styles: Tensor | None = None, seed: int = 0) -> Tensor:
-        """8-bit [N, V, 3, S, S]: each 8-bit crop's object at its `rotations` [N, V, 3, 3].
+    @torch.no_grad()
+    def scene(
+        self,
+        crops: Crops,
+        size_px: int = FRAME_PX,
+        others: Sequence[Crops] = (),
+        style: Crops | None = None,
+        seed: int = 0,
+    ) -> Scene:
+        """Of one photo. `others` of its class fill the sides that it does not show; a `style` gives its colours."""
+        features = self.compute.run(self.student.encode, crops.low).to(self.compute.device)
+        styled = features if style is None else self.compute.run(self.student.encode, style.low).to(features)
+        noise = self.bowtie.draw_noise(1, stream(seed)).to(features)
+        scene = Scene(features, styled, noise, None, features.new_zeros(1, 3, size_px, size_px))
+        if not self.reconstructor:
+            return scene
 
-        The noise depends on `seed` alone, so a turntable does not flicker, and no photo affects another.
-        """
-        count = rotations.shape[1]
-        features = self.compute.map(self.student.encode, photos)
-        style = features if styles is None else self.compute.map(self.student.encode, styles)
-        features, style = (x.repeat_interleave(count, 0) for x in (features, style))
-        noise = self.bowtie.draw_noise(1, stream(seed)).expand(len(features), -1)
-        images = self.compute.map(self.bowtie.imagine, features, rotations.flatten(0, 1), noise, style)
-        return to_bytes(images).unflatten(0, (-1, count))
+        def reconstruct(some: Crops) -> TexturedMeshes:
+            assert self.reconstructor and some.for_meshes
+            return self.reconstructor.reconstruct(some.for_meshes, size_px)
 
-    def view_features(self, photos: Tensor, count: int) -> Tensor:
-        """The student's features [N, count, D] of views of each 8-bit crop, from the same directions for all."""
-        rotations = random_rotations(count, stream("enroll"))
-        views = (self.views(batch, rotations.expand(len(batch), -1, -1, -1)) for batch in photos.split(256))
-        return torch.cat([self.compute.map(self.student.encode, x.flatten(0, 1)) for x in views]).unflatten(
-            0, (-1, count)
-        )
+        mesh = reconstruct(crops)
+        if others:
+            mesh = self.reconstructor.completed(mesh, [reconstruct(other) for other in others])
+        scene = replace(scene, mesh=mesh.dressed_as(reconstruct(style)) if style else mesh)
+        background = mesh.backgrounds[:, :3]
+        if self.retouches and not self.bowtie.generator.is_guided:  # which paints its own round the object
+            background = background.mean((2, 3), keepdim=True).expand_as(background)
+        return replace(scene, background=background)
+
+    def _generate(self, scene: Scene, rotations: Tensor, guides: Tensor | None) -> Tensor:
+        features, noise, style = (x.expand(len(rotations), -1) for x in (scene.features, scene.noise, scene.style))
+        with self.compute.autocast():
+            return self.bowtie.imagine(features, rotations, noise, guides, style)
+
+    def frames(self, scene: Scene, rotations: Tensor) -> Frames:
+        """One for each of `rotations` [V, 3, 3]."""
+        parts = [self._frames(scene, some.to(self.compute.device)) for some in rotations.split(_VIEWS_AT_ONCE)]
+        return Frames(torch.cat([to_bytes(x).cpu() for x, _ in parts]), torch.cat([boxes.cpu() for _, boxes in parts]))
+
+    @torch.no_grad()
+    def _frames(self, scene: Scene, rotations: Tensor) -> tuple[Tensor, Tensor]:
+        size_px, background = scene.background.shape[-1], scene.background.expand(len(rotations), -1, -1, -1)
+        if not (scene.mesh and self.reconstructor):  # nothing says what the object's proportions are
+            whole = torch.tensor([0.0, 0, 1, 1]).expand(len(rotations), 4)
+            return resize(self._generate(scene, rotations, None), size_px, "bicubic"), whole
+
+        meshes, sphere = scene.mesh.expanded(len(rotations)), self.reconstructor.network.sphere
+        windows, frames = Windows.around(meshes, rotations), Windows.at_one_scale(meshes, rotations)
+        framing = Framing.of(windows, frames)
+        if self.retouches and not self.bowtie.generator.is_guided:
+            pasted = framing.paste(F.pad(self._generate(scene, rotations, None), (0, 0, 0, 0, 0, 1), value=1), size_px)
+            return pasted[:, :3] + (1 - pasted[:, 3:]) * background, framing.boxes
+
+        colours, coverage = Layer.draw_colours(meshes, sphere, frames, size_px)
+        pictures = colours + (1 - coverage) * background
+        if self.retouches:
+            # What the generator changes at its own size, on and beside the object, is laid over the sharp render.
+            layer = Layer.draw(meshes, sphere, windows, self.image_px)
+            reduced = resize(scene.background, 2 * self.image_px).expand(len(rotations), -1, -1, -1)
+            behind = framing.cut(reduced, self.image_px)
+            guides = layer.guides(F.pad(behind, (0, 0, 0, 0, 0, 1), value=1))
+            near = F.avg_pool2d(dilate(layer.coverage, self.image_px // 16), 5, 1, 2)
+            pictures += framing.paste(near * (self._generate(scene, rotations, guides) - guides[:, :3]), size_px)
+        return pictures, framing.boxes
+
+    def turn(
+        self, crops: Crops, rows: Tensor, rotations: Tensor, size_px: int = FRAME_PX, level: bool = False, seed: int = 0
+    ) -> Iterable[Frames]:
+        """The frames of each of these `rows` of the photos, at its `rotations` [N, V, 3, 3]. None affects another."""
+
+        def frames(place: int) -> Frames:
+            scene = self.scene(crops[rows[place, None]], size_px, seed=seed)
+            return self.frames(scene.levelled() if level else scene, rotations[place])
+
+        return tqdm(self.compute.each(frames, range(len(rows))), "views", len(rows), False, delay=2, mininterval=2)
+
+    def views(self, crops: Crops, rows: Tensor, rotations: Tensor, **options: Any) -> Tensor:
+        """Those frames as networks see them: 8-bit [N, V, 3, S, S]."""
+        return torch.stack([frames.crops(self.image_px) for frames in self.turn(crops, rows, rotations, **options)])
+
+    def view_features(self, crops: Crops, rows: Tensor, count: int) -> Tensor:
+        """The student's features [N, count, D] of views of each photo, from the same directions for all."""
+        rotations = random_rotations(count, stream("enroll")).expand(len(rows), -1, -1, -1)
+        views = self.views(crops, rows, rotations, size_px=2 * self.image_px, level=True)
+        return self.compute.map(self.student.encode, views.flatten(0, 1)).unflatten(0, (-1, count))

@@ -22,7 +22,8 @@ def generator_loss(fake: Sequence[Tensor]) -> Tensor:
 
 def latent_loss(features: Tensor, noise: Tensor, true_features: Tensor, true_noise: Tensor) -> Tensor:
     """The first term of L_identity (eq. 1), for z = f (+) n. It takes means over dimensions where the paper sums."""
-    return F.mse_loss(features, true_features) + _NOISE_WEIGHT * F.mse_loss(noise, true_noise)
+    noise_error = (noise - true_noise).square().sum() / max(1, noise.numel())
+    return F.mse_loss(features, true_features) + _NOISE_WEIGHT * noise_error
 
 
 def view_loss(rotations: Tensor, true_rotations: Tensor, known: Tensor | None = None) -> Tensor:
@@ -36,8 +37,8 @@ def recognition_loss(logits: Tensor, labels: Tensor) -> Tensor:
     return F.cross_entropy(logits, labels)
 
 
-def reconstruction_loss(made: Sequence[Tensor], targets: Sequence[Tensor], masks: Tensor, known: Tensor) -> Tensor:
-    """Not in the paper. Where the view is `known` [N], colours and features must be where the target has them.
+def reconstruction_loss(made: Sequence[Tensor], targets: Sequence[Tensor], masks: Tensor, trust: Tensor) -> Tensor:
+    """Not in the paper. As far as one can `trust` [N] a target, colours and features must be where it has them.
 
     Sums, over pairs of maps [N, C, S, S], the squared error relative to the target's variance. The object in `masks`
     counts for more than its background.
@@ -46,7 +47,7 @@ def reconstruction_loss(made: Sequence[Tensor], targets: Sequence[Tensor], masks
     for ours, target in zip(made, targets, strict=True):
         weights = _BACKGROUND_WEIGHT + F.adaptive_avg_pool2d(masks, target.shape[-1])
         errors = weights * (ours - target).square().mean(1, keepdim=True).float() / target.float().var()
-        terms.append(_mean_where(known, errors))
+        terms.append(_mean_where(trust, errors))
     return torch.stack(terms).sum()
 
 

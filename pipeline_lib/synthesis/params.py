@@ -12,11 +12,13 @@ class Method(Section):
     rule: Literal["prototypes", "neighbours", "linear"]
     context: bool
     generator: bool
+    architecture: Literal["guided", "hologan"]
     condition: Literal["head", "student", "noise"]
     shared_head: bool
     cameras: bool
     renders: bool
     lambda_reconstruction: Weight
+    render_weight: Weight
     synthetic_weight: Weight
     n_support: PositiveInt
     head_learning_rate: PositiveFloat

@@ -22,10 +22,11 @@ from torch import Tensor, nn
 
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.pictures import save_sheet
+from pipeline_lib.core.pixels import to_bytes
 from pipeline_lib.core.randomness import stream
 from pipeline_lib.synthesis import losses
 from pipeline_lib.synthesis.batches import Batch, TrainingSet
-from pipeline_lib.synthesis.bowtie import NOISE_WIDTH, Bowtie
+from pipeline_lib.synthesis.bowtie import Bowtie
 from pipeline_lib.synthesis.discriminator import Discriminator
 from pipeline_lib.synthesis.head import HeadSettings
 from pipeline_lib.synthesis.params import JointSchedule, Method
@@ -35,7 +36,7 @@ from pipeline_lib.training.loop import Losses, Step, frozen
 from pipeline_lib.training.replicas import parallel
 
 _MEMORY_BANK_DEPTH = 4
-_SNAPSHOTS, _SNAPSHOT_AZIMUTHS = 10, 6
+_SNAPSHOTS, _SNAPSHOT_FAKES = 10, 12
 _EMA_SHARE = 0.05
 """The kept generator is an exponential moving average (EMA) over about this share of the steps so far."""
 
@@ -69,7 +70,7 @@ class BowtieTraining(ProtoNetTraining):
         self.generator = copy.deepcopy(bowtie.generator).requires_grad_(True)
         # An episode has every class, but a step makes few fakes, so the features of each class's latest are kept.
         self.memory_bank = nn.Buffer(torch.zeros(len(data.sampler.counts), _MEMORY_BANK_DEPTH, data.features.shape[1]))
-        self.snapshots = nn.Buffer(data.images.new_zeros(_SNAPSHOTS, 2 * _SNAPSHOT_AZIMUTHS, *data.images.shape[1:]))
+        self.snapshots = nn.Buffer(data.images.new_zeros(_SNAPSHOTS, _SNAPSHOT_FAKES, *data.images.shape[1:]))
         self.has_cameras = bool(data.views.known.any())
 
     def parameter_groups(self) -> list[dict[str, Any]]:
@@ -79,60 +80,81 @@ class BowtieTraining(ProtoNetTraining):
     def forward(self, step: Step) -> Losses:
         schedule, method = self.schedule, self.method
         episode = self.data.episode(method.n_support, step.rng)
-        batch = self.data.batch(episode, schedule.batch_size, schedule.render_batch_size, step)
+        guided = self.generator.is_guided
+        batch = self.data.batch(episode, schedule.batch_size, schedule.render_batch_size, guided, step)
+        targets = batch.targets
 
         # Feedback 1: what the recogniser sees in a photo conditions the generator.
-        noise = step.put(self.bowtie.draw_noise(len(batch.features), step.rng))
-        latents = self.bowtie.latents(batch.features, noise)
-        fakes = parallel(self.generator, latents if method.shared_head else latents.detach(), batch.rotations)
+        noise = step.put(self.bowtie.draw_noise(len(targets.features), step.rng))
+        latents = self.bowtie.latents(targets.features, noise)
+        inputs = latents if method.shared_head else latents.detach(), targets.rotations
+        fakes = parallel(self.generator, *inputs, *([] if batch.guides is None else [batch.guides]))
+
         # A fake and the picture that it answers get the same augmentation.
-        reals, shown = diff_augment(batch.images, step.rng.clone_state()), diff_augment(fakes, step.rng)
-        real, fake = (_CriticInput(x, parallel(self.discriminator.backbone, x)) for x in (reals, shown))
+        reals, wanted = (diff_augment(x.images, step.rng.clone_state()) for x in (batch.reals, targets))
+        shown, count = diff_augment(fakes, step.rng), len(fakes)
+        maps = parallel(self.discriminator.backbone, torch.cat([reals, wanted[batch.n_photos :]]))
+        real = _CriticInput(reals, [x[:count] for x in maps])
+        fake = _CriticInput(shown, parallel(self.discriminator.backbone, shown))
         terms = self._adversarial_losses(batch, real, fake, latents.detach())
+
+        wanted_maps = [torch.cat([x[: batch.n_photos], x[count:]]) for x in maps]
+        is_photo = torch.arange(count, device=step.device) < batch.n_photos
+        trust = targets.view_known * torch.where(is_photo, 1, method.render_weight)
         terms["reconstruction"] = method.lambda_reconstruction * losses.reconstruction_loss(
-            [fake.images, *fake.maps], [real.images, *real.maps], batch.masks, batch.view_known
+            [fake.images, *fake.maps], [wanted, *wanted_maps], targets.masks, trust
         )
 
         # Feedback 2: what the generator makes joins the recogniser's support set.
-        labels = batch.labels[: min(schedule.categorical_batch_size, batch.n_real, len(self.memory_bank))]
+        # Only some fakes of some steps are scored, so those steps stand for the others too.
+        scored = slice(-schedule.categorical_batch_size, None)
         turn, idle = divmod(step.number, schedule.categorical_interval)
-        weight, categorical = self.objective.lambda_cat * len(labels) / len(fakes), fakes.new_zeros(())
+        weight, categorical = self.objective.lambda_cat * schedule.categorical_interval, fakes.new_zeros(())
         if not idle and (weight or method.synthetic_weight):
-            seen = parallel(self.student, (shown if weight else shown.detach())[: len(labels)])
-            self.memory_bank[labels, turn % _MEMORY_BANK_DEPTH] = seen.detach()
+            seen = parallel(self.student, (shown if weight else shown.detach())[scored])
+            self.memory_bank[targets.labels[scored], turn % _MEMORY_BANK_DEPTH] = seen.detach()
             with frozen(self.bowtie.head):
                 logits = self.bowtie.head.logits(seen, self.shots(episode, step), {}, HeadSettings())
-            categorical = losses.recognition_loss(logits, labels)
-        # A mean over all fakes, of which the unscored add nothing. Scaling the scored few up instead
-        # would give their noisy gradients several times the size of the GAN's.
+            categorical = losses.recognition_loss(logits, targets.labels[scored])
         terms |= self.recognition_losses(episode, {"generated": self.memory_bank.clone()}, step)
         return terms | {"categorical": weight * categorical}
 
     def _adversarial_losses(self, batch: Batch, real: _CriticInput, fake: _CriticInput, latents: Tensor) -> Losses:
         """L_GAN and L_identity."""
         critic, count, conditional = self.discriminator, len(latents), self.bowtie.condition != "noise"
-        features, noise = latents[:, :-NOISE_WIDTH], latents[:, -NOISE_WIDTH:]
-        told = F.normalize(features) * conditional
+        features, noise = latents.tensor_split([batch.reals.features.shape[1]], dim=1)
+        with torch.no_grad():
+            real_latents = self.bowtie.latents(batch.reals.features, noise) if conditional else latents
+            real_features = real_latents[:, : features.shape[1]]
+        real_views, views = batch.reals.rotations, batch.targets.rotations
+        # D is told what each picture should show: which class and, if that is known, from where.
+        told = torch.cat(
+            [
+                F.normalize(torch.cat([real_features, features])) * conditional,
+                torch.cat([real_views, views]).flatten(1) * self.has_cameras / 2,
+            ],
+            dim=1,
+        )
         maps = [torch.cat([x, y.detach()]) for x, y in zip(real.maps, fake.maps, strict=True)]
-        both = parallel(critic, torch.cat([real.images, fake.images.detach()]), maps, told.repeat(2, 1))
+        both = parallel(critic, torch.cat([real.images, fake.images.detach()]), maps, told)
         with frozen(critic):
-            fooled = parallel(critic, fake.images, fake.maps, told)
+            fooled = parallel(critic, fake.images, fake.maps, told[count:])
 
-        # H learns classes and views from real pictures wherever those have them. Were it to learn them from
+        # H learns classes and views from real photos wherever those have them. Were it to learn them from
         # fakes, as in the paper, it and the generator could agree on a code that no one else sees.
         if self.has_cameras:
-            encoder_view = losses.view_loss(both.rotations[:count], batch.rotations, batch.view_known)
+            encoder = losses.view_loss(both.rotations[:count], real_views, batch.reals.view_known)
         else:
-            encoder_view = losses.view_loss(both.rotations[count:], batch.rotations)
-        read = both.features[:count] if conditional else both.features[count:]
-        encoder = losses.latent_loss(read, both.noise[count:], features, noise) + encoder_view
+            encoder = losses.view_loss(both.rotations[count:], views)
+        read, meant = (both.features[:count], real_features) if conditional else (both.features[count:], features)
+        encoder = encoder + losses.latent_loss(read, both.noise[count:], meant, noise)
         generator = losses.latent_loss(fooled.features, fooled.noise, features, noise)
-        generator = generator + losses.view_loss(fooled.rotations, batch.rotations)
+        generator = generator + losses.view_loss(fooled.rotations, views)
+        if self.generator.is_guided:  # to be easier to read than a photo, it would have to paint for H
+            generator = (generator - encoder.detach()).relu()
 
-        # Renders teach angles only: were they shown as real, the generator would learn their flat look.
-        photos, fakes = [x[: batch.n_real] for x in both.logits], [x[count:] for x in both.logits]
         return {
-            "gan_discriminator": losses.discriminator_loss(photos, fakes),
+            "gan_discriminator": losses.discriminator_loss(*zip(*(x.split(count) for x in both.logits), strict=True)),
             "gan_generator": losses.generator_loss(fooled.logits),
             "identity_encoder": self.objective.lambda_id * encoder,
             "identity_generator": self.objective.lambda_id * generator,
@@ -143,10 +165,14 @@ class BowtieTraining(ProtoNetTraining):
         torch._foreach_lerp_([*self.bowtie.generator.parameters()], [*self.generator.parameters()], share)
 
     def illustrate(self, compute: Compute, steps_done: int, out: Path) -> None:
-        """Turntables of the same two latents, with a row for each tenth of the run so far."""
-        row = (steps_done - 1) * _SNAPSHOTS // self.schedule.steps
-        turned = self.bowtie.turn(compute, self.data.features[[0, -1]], _SNAPSHOT_AZIMUTHS, stream("snapshots"))
-        self.snapshots[row].copy_(turned.flatten(0, 1))
+        """The same few fakes, with a row for each tenth of the run so far."""
+        row, step = (steps_done - 1) * _SNAPSHOTS // self.schedule.steps, Step(0, stream("snapshots"), compute.device)
+        episode = self.data.episode(self.method.n_support, step.rng)
+        batch = self.data.batch(episode, _SNAPSHOT_FAKES, _SNAPSHOT_FAKES, self.generator.is_guided, step)
+        noise = step.put(self.bowtie.draw_noise(len(batch.targets.features), step.rng))
+        with torch.no_grad(), compute.autocast():
+            fakes = self.bowtie.imagine(batch.targets.features, batch.targets.rotations, noise, batch.guides)
+        self.snapshots[row] = to_bytes(fakes[-_SNAPSHOT_FAKES:])
         save_sheet(self.snapshots[: row + 1], out / "progress.png")
 
 

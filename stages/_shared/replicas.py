@@ -11,7 +11,7 @@ from pipeline_lib.core.errors import BowtieError
 from pipeline_lib.core.params import DEVICE
 from pipeline_lib.training.params import REPLICAS
 from pipeline_lib.training.replicas import joined, leads_machine, under_torchrun
-from stages._stage import RUNNING, Stage, explained, run
+from stages._shared.stage import RUNNING, Stage, explained, run
 
 
 def hand_to_replicas(stage: Stage) -> bool:

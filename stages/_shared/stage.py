@@ -71,7 +71,11 @@ def _fingerprint(declared: dict[str, list[str]], params: Params) -> str:
         except KeyError:
             raise BowtieError(f"params.yaml has no {key}; add it") from None
     for dependency in map(Path, declared["deps"]):
-        for file in sorted(dependency.iterdir()) if dependency.is_dir() else [dependency]:
+        for file in (
+            sorted(x for x in dependency.rglob("*") if "__pycache__" not in x.parts)
+            if dependency.is_dir()
+            else [dependency]
+        ):
             if file.is_file():
                 with file.open("rb") as content:
                     digest.update(hashlib.file_digest(content, "sha256").digest())

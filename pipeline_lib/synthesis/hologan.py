@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from pipeline_lib.core.layers import AdaIN, Upsampler
+
 
 def rotate_volume(volume: Tensor, rotations: Tensor) -> Tensor:
     """Turn features [N, C, z, y, x] from the object's frame into each camera's."""
@@ -15,35 +17,10 @@ def rotate_volume(volume: Tensor, rotations: Tensor) -> Tensor:
         return F.grid_sample(volume.float(), grid, align_corners=False)
 
 
-class Upsampler(nn.Conv2d):
-    """Doubling by nearest neighbours and then a 3 x 3 convolution, as one transposed one with 4/9 of the work."""
+class HoloGANGenerator(nn.Module):
+    is_guided = False
+    noise_width = 32
 
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs, 3, padding=1, bias=False)
-
-    def forward(self, features: Tensor) -> Tensor:
-        merged = 4 * F.avg_pool2d(F.pad(self.weight, [1] * 4), 2, stride=1).flip(2, 3).transpose(0, 1)
-        return F.conv_transpose2d(features, merged.contiguous(memory_format=torch.channels_last), stride=2, padding=1)
-
-
-class AdaIN(nn.Module):
-    """Instance normalisation whose scale and shift come from the style, then the activation."""
-
-    def __init__(self, style_width: int, channels: int) -> None:
-        super().__init__()
-        self.affine = nn.Linear(style_width, 2 * channels)
-
-    def forward(self, features: Tensor, style: Tensor) -> Tensor:
-        scale, shift = self.affine(style).view(len(style), *[1] * (features.dim() - 2), -1).chunk(2, dim=-1)
-        # Written out, because torch's own norms are several times slower on channels-last features.
-        features, space = features.movedim(1, -1), tuple(range(1, features.dim() - 1))
-        count = math.prod(features.shape[1:-1])  # `mean` would copy bfloat16 features to float32 first
-        centred = features - features.sum(space, keepdim=True) / count
-        gain = (1 + scale) * ((centred * centred).sum(space, keepdim=True) / count + 1e-5).rsqrt()
-        return F.leaky_relu(torch.addcmul(shift, centred, gain), 0.2).movedim(-1, 1)
-
-
-class Generator(nn.Module):
     def __init__(self, latent_width: int, width: int, image_px: int) -> None:
         """`width` is the number of channels at full resolution."""
         super().__init__()
@@ -67,7 +44,9 @@ class Generator(nn.Module):
         self.image_styles = nn.ModuleList(AdaIN(style_width, channels) for channels in widths[1:])
         self.to_rgb = nn.Conv2d(width, 3, 3, padding=1)
 
-    def forward(self, latents: Tensor, rotations: Tensor, style_latents: Tensor | None = None) -> Tensor:
+    def forward(
+        self, latents: Tensor, rotations: Tensor, guides: Tensor | None = None, style_latents: Tensor | None = None
+    ) -> Tensor:
         """Images [N, 3, S, S] from 0 to 1. `style_latents` drive the 2D layers instead (FBNet figure 5)."""
         style = self.mapping(latents)
         volume = self.cube_style(self.cube.expand(len(latents), -1, -1, -1, -1), style)
