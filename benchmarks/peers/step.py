@@ -54,7 +54,7 @@ def train(task: Task, optimizer: torch.optim.Optimizer, held: dict) -> None:
 
 
 def main() -> list[Row]:
-    stage = Stage("bowtie", PARAMS, DATA)
+    stage = Stage("bowtie", PARAMS, DATA, fingerprint=None)
     ours, theirs = (base_task(stage, COMPUTE).to(COMPUTE.device) for _ in range(2))
     student = Encoder.load(DATA / "student/student.safetensors").requires_grad_(False).to(COMPUTE.device)
     theirs.student = lambda images: student.embed(student.backbone(images))
