@@ -35,6 +35,6 @@ if __name__ == "__main__":
             run("The same with `--backbone small`", "enroll", folder, "--out", small, "--backbone", "small"),
             run("`predict`, one photo", "predict", model, photos[0]),
             run(f"`predict`, {len(photos)} photos", "predict", model, folder),
-            run("`imagine`", "imagine", export, photos[0], "--out", Path(scratch, "views"), "--any-kind"),
+            run("`imagine`", "imagine", export, photos[0], "--out", Path(scratch, "views")),
         ]
     record("commands", rows)

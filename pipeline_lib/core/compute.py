@@ -13,12 +13,10 @@ from tqdm import tqdm
 from pipeline_lib.core.errors import BowtieError
 from pipeline_lib.core.params import DEVICE, PRECISION, Params
 from pipeline_lib.core.storage import array_writer, open_array
-from pipeline_lib.core.threads import thread_map
+from pipeline_lib.core.threads import Item, Result, thread_map
 
 _MOST_PINNED_BYTES = 2**28
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 AnyModule = TypeVar("AnyModule", bound=nn.Module)
 
 

@@ -55,9 +55,13 @@ class Views:
         odds = sectors.bincount(self.known.float()).clamp(min=1)[sectors] ** -0.75
         return odds * self.known if self.known.any() else odds
 
+    def draw_all_round(self, count: int, rng: torch.Generator) -> Tensor:
+        """Indices of photos, with those of rare views drawn more often."""
+        return torch.multinomial(self.rarities, count, replacement=True, generator=rng)
+
     def all_round(self, count: int, rng: torch.Generator) -> Tensor:
-        """The known rotations, with the rare ones drawn more often."""
-        return self.rotations[torch.multinomial(self.rarities, count, replacement=True, generator=rng)]
+        """Such photos' rotations."""
+        return self.rotations[self.draw_all_round(count, rng)]
 
     def own_or_typical(self, index: Tensor, rng: torch.Generator) -> Tensor:
         return torch.where(self.known[index, None, None], self.rotations[index], self.typical(len(index), rng))

@@ -104,7 +104,7 @@ class TrainingSet:
         classes = shuffled(episode.support[:, 0], rng)
         photos = classes[torch.arange(n_photos) % len(classes)]
         chosen = torch.randint(len(renders), (n_renders,), generator=rng) if len(renders) else photos[:0]
-        rare = torch.multinomial(self.views.rarities, n_renders + 1, replacement=True, generator=rng)[: len(chosen)]
+        rare = self.views.draw_all_round(n_renders + 1, rng)[: len(chosen)]  # torch refuses to draw none
         shown, flips = torch.cat([photos, rare]), coin_flips(n_photos + len(chosen), rng)
 
         def pictures(sources: Tensor, images: Tensor, masks: Tensor, rotations: Tensor, known: Tensor) -> Pictures:
