@@ -1,10 +1,11 @@
 # Each stage lists the parameters, inputs and packages that it uses, and no others: tests/test_graph.py checks all three.
 # One with `meta: trains` keeps checkpoints.
 vars:
-  # Finds the virtual environment without activating it. The two MALLOC settings stop glibc from handing
-  # each large tensor back to the kernel, which otherwise takes a fifth of the time of CPU convolutions.
+  # Finds the virtual environment without activating it. The MALLOC settings stop glibc from handing each large
+  # tensor back to the kernel, which otherwise takes a fifth of the time of CPU convolutions.
   - python: >-
-      PATH="$DVC_ROOT/.venv/bin:$PATH" MALLOC_MMAP_THRESHOLD_=268435456 MALLOC_TRIM_THRESHOLD_=1073741824 python
+      PATH="$DVC_ROOT/.venv/bin:$PATH" MALLOC_ARENA_MAX=1 MALLOC_MMAP_THRESHOLD_=268435456
+      MALLOC_TRIM_THRESHOLD_=1073741824 python
 
 stages:
   check:

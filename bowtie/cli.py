@@ -1,7 +1,5 @@
 """The `bowtie` command: arguments in, text out. The work is in the Python API."""
 
-import atexit
-import gc
 import json
 import logging
 import re
@@ -18,6 +16,7 @@ import bowtie
 from bowtie import text
 from bowtie.paths import require_free, require_writable
 from pipeline_lib.core.errors import BowtieError
+from pipeline_lib.core.process import tune_process
 
 if TYPE_CHECKING:
     from bowtie.enrolment import Report
@@ -278,10 +277,7 @@ class _Aloud(logging.Handler):
 
 
 def main() -> None:
-    # Importing torch makes a million objects that live to the end. Searching them for cycles, while they load
-    # and again at exit, would take a fifth of a short command's time.
-    gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
+    tune_process()
     logging.getLogger("bowtie").handlers = [_Aloud()]
     try:
         app(prog_name="bowtie")

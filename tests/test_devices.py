@@ -29,6 +29,8 @@ def device(monkeypatch):
     monkeypatch.setattr(
         Compute, "pick", lambda precision, device="auto": Compute(DEVICE, bfloat16=precision != "float32")
     )
+    monkeypatch.setattr(Compute, "each", lambda self, *arguments: map(*arguments))  # as on a GPU, without threads
+    monkeypatch.setattr("pipeline_lib.core.products._HAS_WIDE_KERNELS", False)
     monkeypatch.setattr(Trainer, "update", watched)
     with pretend:
         yield pretend

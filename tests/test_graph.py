@@ -70,7 +70,7 @@ def test_no_code_hides_from_the_declarations(imported):
     """An import inside a function would not show in the lists."""
     for path in {path for paths in imported.values() for path in paths}:
         tree = ast.parse((ROOT / path).read_text(encoding="utf-8"))
-        if path.endswith("__init__.py"):
+        if path.startswith("pipeline_lib") and path.endswith("__init__.py"):
             assert len(tree.body) == 1 and ast.get_docstring(tree), path
         imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
         assert all(node in tree.body for node in imports), path

@@ -11,6 +11,7 @@ from pipeline_lib.core.errors import BowtieError
 from pipeline_lib.core.hub import download
 from pipeline_lib.core.pixels import resize
 from pipeline_lib.core.storage import load_tensors, unnest
+from pipeline_lib.core.transformer import has_plain_blocks, widen
 
 _FBNET_SOURCES = {
     "fbnet/resnet10": "resnet18.tv_in1k",
@@ -53,8 +54,15 @@ class Backbone(nn.Module):
         self.interpolation = interpolation
         self.mean = nn.Buffer(torch.tensor(config["mean"])[:, None, None])
         self.std = nn.Buffer(torch.tensor(config["std"])[:, None, None])
+        if has_plain_blocks(self.net):
+            widen(self.net)
         self.net.to(memory_format=torch.channels_last)
         self.requires_grad_(False).eval()
+
+    @property
+    def width(self) -> int:
+        """Of the pooled feature."""
+        return getattr(self.net, "head_hidden_size", self.net.num_features)
 
     def train(self, mode: bool = True) -> Self:
         return super().train(False)

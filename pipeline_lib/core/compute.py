@@ -12,20 +12,16 @@ from tqdm import tqdm
 
 from pipeline_lib.core.errors import BowtieError
 from pipeline_lib.core.params import DEVICE, PRECISION, Params
+from pipeline_lib.core.products import WideLinear
 from pipeline_lib.core.storage import array_writer, open_array
 from pipeline_lib.core.threads import Item, Result, thread_map
 
 _MOST_PINNED_BYTES = 2**28
+_GPU_BATCH = 256
+HEAVY_BATCH, LIGHT_BATCH = 4, 32
+"""A CPU core does best with a batch whose activations stay in its cache: a backbone's, or a small network's."""
 
 AnyModule = TypeVar("AnyModule", bound=nn.Module)
-
-
-def batches(rows: Tensor, label: str | None = None, size: int = 32) -> Iterator[Tensor]:
-    """Split rows into batches. With a label, show progress and the time left."""
-    with tqdm(total=len(rows), desc=label, disable=label is None, delay=2, mininterval=2) as progress:
-        for batch in rows.split(size):
-            yield batch
-            progress.update(len(batch))
 
 
 def upload(tensor: Tensor, device: torch.device) -> Tensor:
@@ -39,10 +35,12 @@ def upload(tensor: Tensor, device: torch.device) -> Tensor:
 class Compute:
     device: torch.device
     bfloat16: bool
+    int8: bool = False
+    """Whether frozen transformers multiply in 8 bits."""
 
     @classmethod
     def pick(cls, precision: str, device: str = "auto") -> Self:
-        """The "auto" device is a GPU if there is one, and "auto" precision bfloat16 where the hardware has it."""
+        """The "auto" device is a GPU if there is one, and "auto" precision whatever the hardware is quickest at."""
         available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
         device, precision = device.lower(), precision.lower()
         if precision not in ("auto", "float32", "bfloat16"):
@@ -52,12 +50,15 @@ class Compute:
         if not available.get(device):
             here = ", ".join(name for name, is_there in available.items() if is_there)
             raise BowtieError(f"device is {device!r}, which this machine does not have; choose auto, {here}")
+        has = torch.cpu.get_capabilities() if device == "cpu" else {}
+        bfloat16 = bool(has.get("avx512_bf16"))
         if device == "cuda":
-            native = torch.cuda.is_bf16_supported(including_emulation=False)
+            bfloat16 = torch.cuda.is_bf16_supported(including_emulation=False)
             torch.backends.cudnn.allow_tf32 = False  # it would round float32 convolutions to 10 bits
-        else:
-            native = device == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-        return cls(torch.device(device), native if precision == "auto" else precision == "bfloat16")
+        if precision != "auto":
+            return cls(torch.device(device), precision == "bfloat16")
+        # Without VNNI torch's int8 product is a plain loop. With AMX, bfloat16 leaves too little to save.
+        return cls(torch.device(device), bfloat16, int8=bool(has.get("avx512_vnni") and not has.get("amx_bf16")))
 
     @classmethod
     def of(cls, params: Params) -> Self:
@@ -65,7 +66,7 @@ class Compute:
 
     def exact(self) -> Self:
         """The same device in float32, for geometry."""
-        return replace(self, bfloat16=False)
+        return replace(self, bfloat16=False, int8=False)
 
     def autocast(self) -> torch.autocast:
         # The cache would hand a frozen pass the cast weights of a trainable one.
@@ -75,7 +76,9 @@ class Compute:
         """Freeze the network on the device, and cast its weights once, where `autocast` would at every call."""
         exact = getattr(network, "keeps_float32", [])
         for layer in network.to(self.device).requires_grad_(False).eval().modules():
-            if self.bfloat16 and isinstance(layer, nn.Linear | nn.Conv2d) and layer not in exact:
+            if self.int8 and isinstance(layer, WideLinear):
+                layer.quantise()
+            elif self.bfloat16 and isinstance(layer, nn.Linear | nn.Conv2d) and layer not in exact:
                 layer.bfloat16()
         return network
 
@@ -96,14 +99,16 @@ class Compute:
         rows: Tensor | None = None,
         label: str | None = None,
         into: Path | None = None,
+        cpu_batch: int = HEAVY_BATCH,
     ) -> Tensor:
         """`run` over the given rows of the inputs (by default all), a batch at a time.
 
         With `into`, the result is that .npy file, and is never in memory as a whole.
         """
         rows = torch.arange(len(inputs[0])) if rows is None else rows
-        size = 32 if self.device.type == "cpu" else 256
-        parts = (self.run(function, *(x[batch] for x in inputs)) for batch in batches(rows, label, size))
+        size = cpu_batch if self.device.type == "cpu" else _GPU_BATCH
+        parts = self.each(lambda batch: self.run(function, *(x[batch] for x in inputs)), rows.split(size))
+        parts = _counted(parts, len(rows), label)
         if into is None:
             # Filled in place: a list of small results would pin the heap between large freed activations.
             first = next(parts)
@@ -115,3 +120,11 @@ class Compute:
             for part in parts:
                 append(part)
         return open_array(into)
+
+
+def _counted(parts: Iterator[Tensor], total: int, label: str | None) -> Iterator[Tensor]:
+    """With a label, show progress and the time left."""
+    with tqdm(total=total, desc=label, disable=label is None, delay=2, mininterval=2) as progress:
+        for part in parts:
+            yield part
+            progress.update(len(part))

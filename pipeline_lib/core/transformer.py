@@ -3,9 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
+import torch
 import torch.nn.functional as F
 from timm.models.vision_transformer import Block, VisionTransformer
 from torch import Tensor, nn
+
+from pipeline_lib.core.products import WideLinear
 
 
 def has_plain_blocks(net: nn.Module) -> bool:
@@ -15,6 +18,13 @@ def has_plain_blocks(net: nn.Module) -> bool:
 def is_plain(net: nn.Module) -> bool:
     """Whether the network is a stack of standard blocks whose feature is its class token."""
     return has_plain_blocks(net) and net.global_pool == "token"
+
+
+def widen(net: Any) -> None:
+    """Give plain blocks quicker linear layers. `feature_after` reads the last block's `qkv` in parts, so that stays."""
+    for name, layer in list(net.blocks.named_modules()):
+        if type(layer) is nn.Linear and layer is not net.blocks[-1].attn.qkv:
+            net.blocks.set_submodule(name, WideLinear(layer))
 
 
 def tokenise(net: Any, images: Tensor) -> Tensor:
@@ -36,7 +46,7 @@ def through(blocks: Iterable[Any], tokens: Tensor) -> Tensor:
 
 
 def plain_attention(queries: Tensor, keys: Tensor, values: Tensor, *, scale: float) -> Tensor:
-    return (scale * queries @ keys.mT).softmax(-1) @ values
+    return (scale * queries @ keys.mT).softmax(-1, dtype=torch.float32) @ values  # quicker than in bfloat16
 
 
 def class_attention(block: Any, normed: Tensor) -> Tensor:

@@ -19,6 +19,7 @@ class FidNetwork(Network):
         super().__init__(name=name, input_px=input_px)
         self.net: nn.Module
         if name == STANDARD:
+            self.width = 2048
             try:
                 self.net = FeatureExtractorInceptionV3(name, ["2048", "logits_unbiased"])
             except OSError as error:
@@ -27,6 +28,7 @@ class FidNetwork(Network):
                 ) from error
         else:
             self.net = Backbone(name, pretrained, input_px)
+            self.width = self.net.width
 
     def forward(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """The pooled features and the logits of 8-bit images."""
@@ -40,6 +42,5 @@ class FidNetwork(Network):
         """The standard network runs in float32 whatever the precision, as it did for published figures."""
         compute = compute if isinstance(self.net, Backbone) else compute.exact()
         self.to(compute.device)
-        width = compute.run(lambda batch: self(batch)[0], images[:1]).shape[1]
         both = compute.map(lambda batch: torch.cat(self(batch), dim=1), images, label=label)
-        return {"features": both[:, :width], "logits": both[:, width:]}
+        return {"features": both[:, : self.width], "logits": both[:, self.width :]}

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pipeline_lib.core.backbone import Backbone
-from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.compute import LIGHT_BATCH, Compute
 from pipeline_lib.core.labels import class_means, dense
 from pipeline_lib.core.linear import fit_whitening
 from pipeline_lib.core.pixels import to_unit
@@ -58,7 +58,8 @@ class Judges(Network):
             return torch.cat([last.float().mean((2, 3)), layout.flatten(1)], dim=1).half()
 
         self.backbone.to(compute.device)
-        seen, width = compute.map(look, images, label=label, into=into), self.whitening.in_features
+        width = self.whitening.in_features
+        seen = compute.map(look, images, label=label, into=into, cpu_batch=LIGHT_BATCH)
         return JudgeFeatures(seen[:, :width], seen[:, width:].unflatten(1, (_GRID, _GRID, -1)))
 
     @torch.no_grad()
@@ -78,7 +79,8 @@ class Judges(Network):
     def azimuths_deg(self, layouts: Tensor, compute: Compute, rows: Tensor | None = None) -> Tensor:
         """The circular mean of the likeliest bins. A plain mean would put a toss-up between two views between them."""
         head = self.view_head.to(compute.device)
-        probabilities = compute.exact().map(lambda batch: head(batch.float()).softmax(1), layouts, rows=rows)
+        logits = compute.exact().map(lambda batch: head(batch.float()), layouts, rows=rows, cpu_batch=LIGHT_BATCH)
+        probabilities = logits.softmax(1)
         bins = _bin_centres_deg()
         near = azimuth_gaps_deg(bins, bins[probabilities.argmax(1), None]) <= 45
         directions = (probabilities * near).to(torch.cfloat) @ torch.exp(1j * torch.deg2rad(bins))

@@ -47,8 +47,7 @@ class Encoder(Network):
             any_size=any_size,
             architecture=network.architecture,
         )
-        self.backbone, net = network, network.net
-        width = getattr(net, "head_hidden_size", net.num_features)
+        self.backbone, net, width = network, network.net, network.width
         if feature_width and feature_width > width:
             raise BowtieError(f"feature_width must not exceed {width}, the width of {backbone}")
         self.projection: Any = nn.Linear(width, feature_width) if feature_width else nn.Identity()

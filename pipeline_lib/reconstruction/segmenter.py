@@ -5,8 +5,9 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from tqdm import tqdm
 
-from pipeline_lib.core.compute import Compute, batches
+from pipeline_lib.core.compute import LIGHT_BATCH, Compute
 from pipeline_lib.core.linear import fit_ridge
 from pipeline_lib.core.pixels import dilate, erode, fill, pixel_centres, resize, to_bytes, to_unit
 from pipeline_lib.core.storage import Network, array_writer
@@ -64,10 +65,11 @@ def write_masks(
 ) -> None:
     """An 8-bit mask for every photo. The rows `given` keep the data set's own, and all others are estimated."""
     with array_writer(path) as append:
-        for rows in batches(torch.arange(len(tokens)), "masks", size=512):
+        for rows in tqdm(torch.arange(len(tokens)).split(512), "masks", delay=2, mininterval=2):
             masks, missing = data.masks[rows], ~torch.isin(rows, given)
             if missing.any():
-                masks[missing] = to_bytes(compute.map(segmenter, tokens, data.low, rows=rows[missing]))
+                found = compute.map(segmenter, tokens, data.low, rows=rows[missing], cpu_batch=LIGHT_BATCH)
+                masks[missing] = to_bytes(found)
             append(masks)
 
 
