@@ -6,8 +6,9 @@ import os
 import shutil
 import stat
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -92,6 +93,27 @@ def array_writer(path: Path) -> Iterator[Callable[[Tensor], None]]:
         yield append
         file.seek(0)
         np.lib.format.write_array_header_1_0(file, header)  # NumPy pads a header so that its row count can grow
+
+
+@dataclass(frozen=True)
+class RowFile:
+    """An 8-bit .npy file whose rows several processes write, in any order."""
+
+    path: Path
+    header_bytes: int
+
+    @classmethod
+    def create(cls, path: Path, count: int, row_shape: tuple[int, ...]) -> Self:
+        with path.open("wb") as file:
+            np.lib.format.write_array_header_1_0(
+                file, {"descr": "|u1", "fortran_order": False, "shape": (count, *row_shape)}
+            )
+            return cls(path, file.tell())
+
+    def write(self, start: int, rows: Sequence[Tensor]) -> None:
+        with self.path.open("r+b") as file:
+            file.seek(self.header_bytes + start * rows[0].nbytes)
+            file.writelines(row.contiguous().numpy().data for row in rows)
 
 
 def open_array(path: Path) -> Tensor:

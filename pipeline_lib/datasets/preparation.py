@@ -3,21 +3,21 @@
 import hashlib
 import json
 from collections import defaultdict
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from pipeline_lib.core.boxes import Box, crop, cut, stretch_pixels
 from pipeline_lib.core.errors import BowtieError, warn
-from pipeline_lib.core.storage import array_writer, open_array, save_tensors
-from pipeline_lib.core.threads import thread_map
+from pipeline_lib.core.storage import RowFile, array_writer, open_array, save_tensors
 from pipeline_lib.datasets.catalog import Catalog, Example
 from pipeline_lib.datasets.copies import THUMBNAIL_PX, are_copies, find_copies
 from pipeline_lib.datasets.images import decode_region
@@ -67,23 +67,28 @@ def prepare(catalog: Catalog, dataset: str, split: Split, size: PrepareSize, see
 
 
 def write_crops(catalog: Catalog, size: PrepareSize, out: Path) -> tuple[list[_Facts], list[str]]:
-    """Write a .npy file for each of the arrays. Also returns what is wrong with any file."""
-    examples, facts, problems = catalog.examples, [], []
+    """Write a .npy file for each of the arrays. Also returns what is wrong with any file.
 
-    def crop_some(start: int) -> list[tuple[_Facts, list[Tensor]] | list[str]]:
-        return list(map(partial(_crop, catalog, size), examples[start : start + _EXAMPLES_AT_ONCE]))
+    Processes share the work. Small photos are so quickly done that threads would mostly wait for Python's lock.
+    """
+    count, low = len(catalog.examples), (size.low_px, size.low_px)
+    shapes = (3, size.high_px, size.high_px), (3, *low), (1, *low), (3, THUMBNAIL_PX, THUMBNAIL_PX)
+    files = [RowFile.create(out / f"{name}.npy", count, shape) for name, shape in zip(_ARRAYS, shapes, strict=True)]
+    starts: Any = range(0, count, _EXAMPLES_AT_ONCE)
+    cores, work = min(torch.get_num_threads(), len(starts)), partial(_crop_some, catalog, size, files)
+    parts = DataLoader(starts, batch_size=None, num_workers=cores if cores > 1 else 0, collate_fn=work)
+    results = list(tqdm(chain.from_iterable(parts), "cropping", count, mininterval=2))
+    problems = (problem for result in results if isinstance(result, list) for problem in result)
+    return [result for result in results if isinstance(result, _Facts)], list(dict.fromkeys(problems))
 
-    with ExitStack() as stack:
-        files = [stack.enter_context(array_writer(out / f"{name}.npy")) for name in _ARRAYS]
-        progress = stack.enter_context(tqdm(total=len(examples), desc="cropping", mininterval=2))
-        for results in thread_map(crop_some, range(0, len(examples), _EXAMPLES_AT_ONCE)):
-            progress.update(len(results))
-            problems += [problem for result in results if isinstance(result, list) for problem in result]
-            if done := [result for result in results if isinstance(result, tuple)]:
-                facts += [found for found, _ in done]
-                for append, pixels in zip(files, zip(*(pixels for _, pixels in done), strict=True), strict=True):
-                    append(torch.stack(pixels))
-    return facts, list(dict.fromkeys(problems))
+
+def _crop_some(catalog: Catalog, size: PrepareSize, files: list[RowFile], start: int) -> list[_Facts | list[str]]:
+    results = [_crop(catalog, size, example) for example in catalog.examples[start : start + _EXAMPLES_AT_ONCE]]
+    done = [result[1] for result in results if isinstance(result, tuple)]
+    if len(done) == len(results):
+        for file, rows in zip(files, zip(*done, strict=True), strict=True):
+            file.write(start, rows)
+    return [result[0] if isinstance(result, tuple) else result for result in results]
 
 
 def _crop(catalog: Catalog, size: PrepareSize, example: Example) -> tuple[_Facts, list[Tensor]] | list[str]:
