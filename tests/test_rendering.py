@@ -7,7 +7,7 @@ import trimesh
 
 from pipeline_lib.core.pixels import pixel_centres
 from pipeline_lib.core.randomness import stream
-from pipeline_lib.geometry.raster import interpolate, rasterise
+from pipeline_lib.geometry.raster import interpolate, rasterise, shade
 from pipeline_lib.geometry.silhouette import silhouette
 from pipeline_lib.geometry.sphere import Sphere, reflect
 
@@ -106,3 +106,22 @@ def test_a_mesh_too_crumpled_to_draw_is_an_error(rng):
     sphere = Sphere(3)
     with pytest.raises(RuntimeError, match="too crumpled"):
         silhouette(torch.rand(1, len(sphere.vertices), 3) * 2 - 1, sphere, 16)
+
+
+def test_a_shader_gives_each_image_what_it_would_on_all_pixels(rng):
+    sphere, gains = Sphere(2), torch.tensor([2.0, 3, 5, 7])[:, None, None, None]
+    points = sphere.vertices * torch.tensor([0.3, 0.9, 0.0, 0.6])[:, None, None]  # the third draws nothing
+    values, face_ids = torch.randn(*points.shape), rasterise(points, sphere.faces, 16)
+    expected = gains * interpolate(values, points, sphere.faces, face_ids)[..., :2]
+    assert torch.equal(shade(lambda pixels: gains * pixels[..., :2], values, points, sphere.faces, face_ids), expected)
+
+
+def test_normals_and_the_laplacian_agree_with_trimesh(rng):
+    sphere = Sphere(2)
+    points = sphere.vertices + 0.03 * torch.randn(2, *sphere.vertices.shape)
+    mesh = trimesh.Trimesh(points[1].numpy(), sphere.faces.numpy(), process=False)
+    assert np.allclose(sphere.face_normals(points)[1], mesh.triangles_cross, atol=1e-6)
+    summed = mesh.faces_sparse @ mesh.triangles_cross
+    assert np.allclose(sphere.normals(points)[1], trimesh.util.unitize(summed), atol=1e-5)
+    means = trimesh.smoothing.laplacian_calculation(mesh) @ mesh.vertices
+    assert np.allclose(sphere.laplacian(points)[1], mesh.vertices - means, atol=1e-5)

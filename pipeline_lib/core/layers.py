@@ -1,6 +1,5 @@
 """Layers of the networks that make pictures."""
 
-import math
 from itertools import pairwise
 
 import torch
@@ -15,7 +14,9 @@ class Upsampler(nn.Conv2d):
         super().__init__(inputs, outputs, 3, padding=1, bias=False)
 
     def forward(self, features: Tensor) -> Tensor:
-        merged = 4 * F.avg_pool2d(F.pad(self.weight, [1] * 4), 2, stride=1).flip(2, 3).transpose(0, 1)
+        padded = F.pad(self.weight.flip(2, 3).permute(2, 3, 0, 1), [0] * 4 + [1] * 4)
+        rows = padded[1:] + padded[:-1]
+        merged = (rows[:, 1:] + rows[:, :-1]).permute(3, 2, 0, 1)
         return F.conv_transpose2d(features, merged.contiguous(memory_format=torch.channels_last), stride=2, padding=1)
 
 
@@ -27,13 +28,22 @@ class AdaIN(nn.Module):
         self.affine = nn.Linear(style_width, 2 * channels)
 
     def forward(self, features: Tensor, style: Tensor) -> Tensor:
-        scale, shift = self.affine(style).view(len(style), *[1] * (features.dim() - 2), -1).chunk(2, dim=-1)
-        # Written out, because torch's own norms are several times slower on channels-last features.
-        features, space = features.movedim(1, -1), tuple(range(1, features.dim() - 1))
-        count = math.prod(features.shape[1:-1])  # `mean` would copy bfloat16 features to float32 first
-        centred = features - features.sum(space, keepdim=True) / count
-        gain = (1 + scale) * ((centred * centred).sum(space, keepdim=True) / count + 1e-5).rsqrt()
-        return F.leaky_relu(torch.addcmul(shift, centred, gain), 0.2).movedim(-1, 1)
+        # Written out, because torch's own norms are several times slower on channels-last features. Each row of
+        # pixels is one vector: across a few channels alone, a CPU's vector instructions would stay half empty.
+        scale, shift = self.affine(style).chunk(2, dim=1)
+        last = features.movedim(1, -1)
+        rows, width = last.flatten(-2).flatten(1, -2), last.shape[-2]
+
+        def mean(values: Tensor) -> Tensor:
+            return values.sum(1).unflatten(1, (width, -1)).sum(1) / (rows.shape[1] * width)
+
+        def along_row(by_channel: Tensor) -> Tensor:
+            return by_channel[:, None].repeat(1, 1, width)
+
+        centred = rows + along_row(-mean(rows))
+        gain = (1 + scale) * (mean(centred * centred) + 1e-5).rsqrt()
+        styled = torch.addcmul(along_row(shift), centred, along_row(gain))
+        return F.leaky_relu(styled, 0.2, inplace=True).view(last.shape).movedim(-1, 1)
 
 
 class UNet(nn.Module):

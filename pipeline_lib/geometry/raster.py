@@ -3,6 +3,9 @@
 Points are [N, V, 3]: x and y from -1 to 1 across the image, and a depth that grows away from the viewer.
 """
 
+import math
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -86,6 +89,28 @@ def interpolate(values: Tensor, points: Tensor, faces: Tensor, face_ids: Tensor)
 
     Differentiable in the values and the points.
     """
+    return _scatter(*_fragments(values, points, faces, face_ids), face_ids.shape)
+
+
+def shade(
+    shader: Callable[[Tensor], Tensor], values: Tensor, points: Tensor, faces: Tensor, face_ids: Tensor
+) -> Tensor:
+    """`interpolate`, and then a `shader` from [N, 1, P, C] to [N, 1, P, D] that gets only each image's drawn pixels."""
+    drawn, blended = _fragments(values, points, faces, face_ids)
+    image = drawn // face_ids[0].numel()
+    counts = image.bincount(minlength=len(face_ids))
+    most = max(1, int(counts.max()))
+    slots = torch.arange(len(drawn), device=drawn.device) + (most - counts).cumsum(0).index_select(0, image)
+    shaded = shader(_scatter(slots, blended, (len(face_ids), 1, most)))
+    return _scatter(drawn, shaded.flatten(0, 2).index_select(0, slots), face_ids.shape)
+
+
+def _scatter(places: Tensor, values: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return values.new_zeros(math.prod(shape), values.shape[1]).index_copy_(0, places, values).view(*shape, -1)
+
+
+def _fragments(values: Tensor, points: Tensor, faces: Tensor, face_ids: Tensor) -> tuple[Tensor, Tensor]:
+    """The drawn pixels [P], counted through the whole batch, and their values [P, C]."""
     size_px, drawn = face_ids.shape[-1], (face_ids.flatten() >= 0).nonzero()[:, 0]
     image, row = drawn // size_px**2, drawn // size_px
     corners = faces.index_select(0, face_ids.flatten().index_select(0, drawn)) + (image * points.shape[1])[:, None]
@@ -97,4 +122,4 @@ def interpolate(values: Tensor, points: Tensor, faces: Tensor, face_ids: Tensor)
     areas = torch.stack([bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx])
     weights = (areas / areas.sum(0)).T
     blended = F.embedding_bag(corners, values.flatten(0, 1).contiguous(), mode="sum", per_sample_weights=weights)
-    return values.new_zeros(face_ids.numel(), values.shape[-1]).index_copy(0, drawn, blended).view(*face_ids.shape, -1)
+    return drawn, blended

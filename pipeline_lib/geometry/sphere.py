@@ -4,6 +4,7 @@ import torch
 import torch.nn.functional as F
 import trimesh
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 
 class Sphere(nn.Module):
@@ -21,28 +22,48 @@ class Sphere(nn.Module):
         follows = (corners == self.edges[:, :1]) & (corners.roll(-1, 1) == self.edges[:, 1:])
         self.edge_directions = nn.Buffer(2.0 * follows.any(1) - 1, persistent=False)  # 1 if as in the edge's first face
         self.mirror = nn.Buffer(torch.cdist(reflect(vertices), vertices).argmin(1))
-        # At these sizes a dense product is quicker than a scatter, and repeats exactly on a GPU too.
-        neighbours = torch.tensor(mesh.edges_sparse.toarray(), dtype=torch.float32)
-        self.averaging = nn.Buffer(neighbours / neighbours.sum(0), persistent=False)
-        self.incidence = nn.Buffer(F.one_hot(self.faces, len(vertices)).sum(1).float(), persistent=False)
+        self.neighbours = _Sums(mesh.vertex_neighbors, average=True)
+        self.corners = _Sums([faces[faces >= 0].tolist() for faces in mesh.vertex_faces])
         self.squared_distances = nn.Buffer(torch.cdist(vertices, vertices).square(), persistent=False)
+        self._kernels: dict[tuple[float, torch.device], Tensor] = {}
 
     def kernel(self, reach: float) -> Tensor:
         """[V, V]: Gaussian weights between vertices."""
-        return (self.squared_distances * (-0.5 / reach**2)).clamp_(min=-20).exp_()  # denormal numbers are slow
+        key = reach, self.vertices.device
+        if key not in self._kernels:
+            exponents = self.squared_distances * (-0.5 / reach**2)
+            self._kernels[key] = exponents.clamp_(min=-20).exp_()  # denormal numbers are slow
+        return self._kernels[key]
 
     def laplacian(self, values: Tensor) -> Tensor:
         """Each vertex's value [..., V, C] minus the mean of its neighbours'."""
-        return values - blend(values, self.averaging)
+        return values - self.neighbours(values)
 
     def normals(self, points: Tensor) -> Tensor:
         """The unit outward normals [N, V, 3] of meshes with this connectivity."""
-        return F.normalize(blend(self.face_normals(points), self.incidence), dim=-1)
+        return F.normalize(self.corners(self.face_normals(points)), dim=-1)
 
     def face_normals(self, points: Tensor) -> Tensor:
         """[N, F, 3], as long as twice the face's area."""
-        a, b, c = (points.index_select(1, corner) for corner in self.faces.T)
-        return torch.linalg.cross(b - a, c - a)
+        a, b, c = (points.movedim(0, -1).contiguous().index_select(0, corner) for corner in self.faces.T)
+        (x, y, z), (u, v, w) = (b - a).unbind(1), (c - a).unbind(1)
+        return torch.stack([y * w - z * v, z * u - x * w, x * v - y * u], dim=1).movedim(-1, 0)
+
+
+class _Sums(nn.Module):
+    """For each vertex, the sum or the mean of a few of some values [..., A, C]."""
+
+    def __init__(self, members: list[list[int]], average: bool = False) -> None:
+        super().__init__()
+        padded = pad_sequence([torch.tensor(x) for x in members], batch_first=True, padding_value=-1).T
+        weights = (padded >= 0).float()
+        self.members = nn.Buffer(padded.clamp(min=0).flatten(), persistent=False)
+        self.weights = nn.Buffer((weights / weights.sum(0) if average else weights)[..., None], persistent=False)
+
+    def forward(self, values: Tensor) -> Tensor:
+        first = values.movedim(-2, 0)  # then each member is one long row to copy
+        taken = first.flatten(1).index_select(0, self.members).unflatten(0, self.weights.shape[:2])
+        return (taken * self.weights).sum(0).unflatten(1, first.shape[1:]).movedim(0, -2).contiguous()
 
 
 def blend(values: Tensor, weights: Tensor) -> Tensor:

@@ -28,7 +28,7 @@ def find_limbs(keypoints: Tensor, sides: Tensor, masks: Tensor, extents: Tensor)
 def without_limbs(masks: Tensor, keypoints: Tensor, is_limb: Tensor, extents: Tensor) -> Tensor:
     """Masks [N, 1, S, S], less their thin parts wherever the nearest of the keypoints [N, K, 2] is a limb's."""
     places = pixel_centres(_GRID_PX, masks.device).flatten(0, 1) * extents[:, None]
-    distances = (places[:, :, None] - keypoints[:, None]).square().sum(-1)
+    distances = keypoints.square().sum(-1)[:, None] - 2 * places @ keypoints.mT  # squared, less the places' own
     near_limb = is_limb[distances.argmin(2)].view(-1, 1, _GRID_PX, _GRID_PX)
     kept = (0.5 + 8 * (_thickness(masks) - _THICK)).clamp(0, 1).where(near_limb, 1)
     return masks * resize(kept, masks.shape[-1])
@@ -42,6 +42,7 @@ def spokes(keypoints: Tensor, is_limb: Tensor, extents: Tensor, size_px: int) ->
     middles = keypoints.mean(1, keepdim=True)
     places = pixel_centres(size_px, keypoints.device).flatten(0, 1) * extents[:, None] - middles
     ends = torch.where(is_limb[:, None], 0, keypoints - middles)
-    along = (places @ ends.mT / ends.square().sum(-1)[:, None].clamp(min=1e-6)).clamp(0, 1)
-    distances = (places[:, :, None] - along[..., None] * ends[:, None]).norm(dim=-1).amin(2)
-    return (distances < _SPOKE_RADIUS).view(-1, 1, size_px, size_px).to(keypoints)
+    products, lengths = ends @ places.mT, ends.square().sum(-1, keepdim=True)
+    along = (products / lengths.clamp(min=1e-6)).clamp(0, 1)
+    squared_distances = places.square().sum(-1) + (along * (along * lengths - 2 * products)).amin(1)
+    return (squared_distances < _SPOKE_RADIUS**2).view(-1, 1, size_px, size_px).to(keypoints)

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from pipeline_lib.core.pixels import pixel_centres
 from pipeline_lib.core.storage import Network
 from pipeline_lib.geometry.cameras import Cameras, rows_to_rotations
-from pipeline_lib.geometry.sphere import Sphere, symmetrise
+from pipeline_lib.geometry.sphere import Sphere, blend, symmetrise
 from pipeline_lib.reconstruction.alignment import Alignment, KeypointPulls
 from pipeline_lib.reconstruction.articulation import Articulation
 from pipeline_lib.reconstruction.patches import to_patches
@@ -132,7 +132,9 @@ class MeshNetwork(Network):
         """If `swapped`, photos 0 and 1 take each other's shapes, as do 2 and 3, and so on."""
         patches = to_patches(tokens)
         centres = pixel_centres(patches.shape[1], patches.device)
-        features = self.reduce(torch.cat([patches, centres.expand(len(patches), -1, -1, -1)], -1)).permute(0, 3, 1, 2)
+        of_tokens, of_places = self.reduce.weight.split(patches.shape[-1], dim=1)
+        features = F.conv2d(patches.permute(0, 3, 1, 2), of_tokens[..., None, None])
+        features = features + F.linear(centres, of_places, self.reduce.bias).permute(2, 0, 1)
         for layer in self.context:
             features = features + layer(features)
 
@@ -141,7 +143,7 @@ class MeshNetwork(Network):
         detections = self.heatmaps(features).flatten(2).softmax(-1) @ reach * extents[:, None]
         code = self.code(torch.cat([self.summarise(features), 3 * detections.detach().flatten(1), extents], dim=1))
 
-        offsets = self.handle_weights @ self.deformation(code).unflatten(1, (-1, 3)) / 4
+        offsets = blend(self.deformation(code).unflatten(1, (-1, 3)), self.handle_weights.T) / 4
         shapes = self.mean_shape + symmetrise(offsets, self.sphere.mirror)
         shapes = shapes.unflatten(0, (-1, 2)).flip(1).flatten(0, 1) if swapped else shapes
         posed = self.articulation(shapes, self.mean_shape, code) if self.articulation else shapes

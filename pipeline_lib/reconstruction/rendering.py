@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from pipeline_lib.core.pixels import resize, to_bytes
-from pipeline_lib.geometry.raster import interpolate, rasterise
+from pipeline_lib.geometry.raster import rasterise, shade
 from pipeline_lib.geometry.sphere import Sphere
 from pipeline_lib.reconstruction.meshes import TexturedMeshes
 from pipeline_lib.reconstruction.renders import Renders
@@ -91,10 +91,14 @@ def _draw(meshes: TexturedMeshes, sphere: Sphere, windows: Windows, size_px: int
     points = windows.place(meshes.vertices)
     face_ids = rasterise(points, sphere.faces, round(SUPERSAMPLING * size_px))
     values = torch.cat([meshes.flow, sphere.vertices.expand_as(points), F.pad(values, (1, 0), value=1)], dim=2)
-    pixels = interpolate(values, points, sphere.faces, face_ids)
-    others = pixels[..., 9:].movedim(-1, 1)
-    colours = others[:, :1] * sample_texture(pixels[..., :6], meshes.textures, pixels[..., 6:9], meshes.charts)
-    return resize(torch.cat([colours, others], dim=1), size_px, "bicubic").clamp(0, 1)
+
+    def textured(pixels: Tensor) -> Tensor:
+        colours = sample_texture(pixels[..., :6], meshes.textures, pixels[..., 6:9], meshes.charts)
+        return torch.cat([colours.movedim(1, -1), pixels[..., 9:]], dim=-1)
+
+    return resize(shade(textured, values, points, sphere.faces, face_ids).movedim(-1, 1), size_px, "bicubic").clamp(
+        0, 1
+    )
 
 
 def render(meshes: TexturedMeshes, sphere: Sphere, windows: Windows, sources: Tensor, size_px: int) -> Renders:

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pipeline_lib.core.backbone import Backbone
@@ -45,7 +46,6 @@ class Discriminator(Network):
         self.own = nn.Sequential(*(_layer(a, b, 4, stride=2) for a, b in pairwise(widths)))
         self.borrowed = nn.ModuleList(_layer(c, 4 * width, 3) for c in self.backbone.net.feature_info.channels())
         self.patches = nn.ModuleList(Spectral(nn.Conv2d(4 * width, 1, 3, padding=1)) for _ in self.borrowed)
-        self.pool = nn.Sequential(nn.AdaptiveAvgPool2d(4), nn.Flatten())
         self.hidden = nn.Sequential(Spectral(nn.Linear(16 * (widths[-1] + 4 * width), 256)), nn.LeakyReLU(0.2))
         self.whole = Spectral(nn.Linear(256, 1))
         self.condition = Spectral(nn.Linear(feature_width + 9, 256, bias=False))
@@ -56,11 +56,15 @@ class Discriminator(Network):
         """`maps` are the backbone's, of the same images; `told` [N, D + 9] has the features and rotations to expect."""
         own = self.own((2 * images - 1).contiguous(memory_format=torch.channels_last))
         borrowed = [layer(x) for layer, x in zip(self.borrowed, maps, strict=True)]
-        hidden = self.hidden(torch.cat([self.pool(own), self.pool(borrowed[-1])], dim=1))
+        hidden = self.hidden(torch.cat([_pool(own), _pool(borrowed[-1])], dim=1))
         whole = self.whole(hidden) + (hidden * self.condition(told)).sum(1, keepdim=True)
         patches = [layer(x).flatten(1) for layer, x in zip(self.patches, borrowed, strict=True)]
         seen, noise, rotations = self.identity(hidden).float().split(self.splits, dim=1)
         return DiscriminatorOutput([x.float() for x in (whole, *patches)], seen, noise, rotations.reshape(-1, 3, 3))
+
+
+def _pool(maps: Tensor) -> Tensor:
+    return (maps if maps.shape[-1] == 4 else F.adaptive_avg_pool2d(maps, 4)).flatten(1)
 
 
 def _layer(inputs: int, outputs: int, kernel: int, stride: int = 1) -> nn.Module:

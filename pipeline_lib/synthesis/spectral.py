@@ -30,8 +30,10 @@ class Spectral(nn.Module):
         return image.norm()
 
     def forward(self, inputs: Tensor) -> Tensor:
-        outputs = self.layer(inputs)
-        outputs = outputs * self._norm().reciprocal().to(outputs.dtype)
-        if self.bias is None:
-            return outputs
-        return outputs + self.bias.to(outputs.dtype).view(-1, *[1] * (outputs.dim() - 2))
+        norm, layer = self._norm(), self.layer
+        bias = None if self.bias is None else self.bias * norm  # the layer adds it for next to nothing
+        if isinstance(layer, nn.Conv2d):
+            outputs = F.conv2d(inputs, layer.weight, bias, layer.stride, layer.padding)
+        else:
+            outputs = F.linear(inputs, layer.weight, bias)
+        return outputs * norm.reciprocal().to(outputs.dtype)
