@@ -49,7 +49,8 @@ def stages_run(output):
 
 
 def test_repro_then_experiment(tmp_path, finished):
-    project = new_repository(tmp_path)
+    project = make_project(tmp_path)
+    shell(project, "git", "init")  # and no commit, as when `make run` finds itself in an unpacked archive
     assert stages_run(shell(project, "dvc", "repro")) == set(GRAPH)
     summary = json.loads((project / "metrics/summary.json").read_text())
     unmeasured = {key for key, value in summary.items() if value is None}

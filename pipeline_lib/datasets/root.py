@@ -32,7 +32,7 @@ def check_root(root: Path, dataset: str) -> None:
         if Path(parent, name).is_symlink()
     ]
     # Git prints nothing for a folder outside this repository.
-    unignored = ["git", "ls-files", "--others", "--exclude-standard", "--", str(root)]
+    unignored = ["git", "ls-files", "--others", "--exclude-standard", "--exclude=.gitkeep", "--", str(root)]
     if subprocess.run(unignored, capture_output=True, check=False).stdout:
         problems.append(f"{root}: `dvc exp run` would commit these files to git; add the folder to .gitignore")
     if problems:
