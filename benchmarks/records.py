@@ -11,6 +11,7 @@ TITLES = {
     "calibration": "Scores and strangers in %, at 1 / 5 shots",
     "throughput": "Photos a second",
     "commands": "The commands, from a cold start",
+    "busy": "Seconds on an idle and on a busy machine",
     "enrolment": "Enrolment once the photos are read",
     "peers": "Parts of the pipeline beside their peers",
     "rasteriser": "The rasteriser's images a second",

@@ -24,7 +24,7 @@ def seconds(work: Work) -> tuple[float, object]:
     return time.perf_counter() - start, result
 
 
-def race(what: str, count: int, ours: Work, peer: str, theirs: Work, rounds: int = 3) -> Row:
+def race(what: str, count: int, ours: Work, peer: str, theirs: Work, rounds: int = 3, describe: Callable = str) -> Row:
     """Each side's median rate over `count` items, and whatever its work returns. They take turns."""
     runs = zip(*((seconds(ours), seconds(theirs)) for _ in range(rounds)), strict=True)
     (our_rate, our_result), (their_rate, their_result) = (
@@ -35,7 +35,7 @@ def race(what: str, count: int, ours: Work, peer: str, theirs: Work, rounds: int
         "Bowtie": f"{our_rate:,.1f}",
         "Peer": f"{their_rate:,.1f} ({peer})",
         "Ratio": f"{our_rate / their_rate:.1f}",
-        "Results": f"{our_result}; {their_result}" if our_result else "",
+        "Results": "" if our_result is None else f"{describe(our_result)}; {describe(their_result)}",
     }
 
 

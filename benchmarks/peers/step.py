@@ -1,9 +1,10 @@
 """A bowtie step, beside the same networks and losses built from torch's and timm's usual layers.
 
-Both make the same passes, so the peer too shares one generator pass between all losses.
+Both make the same passes, so the peer too shares one generator pass between all losses. Neither has 8-bit products.
 """
 
 import copy
+from dataclasses import replace
 from functools import partial
 
 import torch
@@ -13,6 +14,7 @@ from torch.nn.utils.parametrizations import spectral_norm
 
 from benchmarks.peers.race import COMPUTE, PARAMS, Row, race
 from pipeline_lib.core.layers import AdaIN, Upsampler
+from pipeline_lib.core.products import WideLinear
 from pipeline_lib.core.randomness import stream
 from pipeline_lib.recognition.encoder import Encoder
 from pipeline_lib.synthesis.spectral import Spectral
@@ -40,6 +42,10 @@ def plain(module: nn.Module) -> nn.Module:
         case Upsampler():
             convolution = nn.Conv2d(module.in_channels, module.out_channels, 3, padding=1, bias=False)
             return nn.Sequential(nn.Upsample(scale_factor=2), convolution)
+        case WideLinear():
+            usual = nn.Linear(module.in_features, module.out_features)
+            usual.weight, usual.bias = module.weight, module.bias
+            return usual
         case Spectral():
             module.layer.bias = module.bias
             return spectral_norm(module.layer)
@@ -55,8 +61,8 @@ def train(task: Task, optimizer: torch.optim.Optimizer, held: dict) -> None:
 
 def main() -> list[Row]:
     stage = Stage("bowtie", PARAMS, DATA, fingerprint=None)
-    ours, theirs = (base_task(stage, COMPUTE).to(COMPUTE.device) for _ in range(2))
-    student = Encoder.load(DATA / "student/student.safetensors").requires_grad_(False).to(COMPUTE.device)
+    ours, theirs = (base_task(stage, replace(COMPUTE, int8=False)).to(COMPUTE.device) for _ in range(2))
+    student = plain(Encoder.load(DATA / "student/student.safetensors")).requires_grad_(False).to(COMPUTE.device)
     theirs.student = lambda images: student.embed(student.backbone(images))
     theirs.bowtie.generator = copy.deepcopy(plain(theirs.generator)).requires_grad_(False)
     plain(theirs.discriminator)
