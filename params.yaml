@@ -119,7 +119,7 @@ budgets:
   quick:                  # a first model for real birds: `make quick`
     pretrained: true
     source: {species: 200, photos_per_species: 60, image_px: 256}
-    prepare: {high_px: 196, low_px: 64, trials: 20, trained_trials: 2}
+    prepare: {high_px: 196, low_px: 64, trials: 4, trained_trials: 2}
     trunk: {backbone: timm/vit_small_patch14_dinov2.lvd142m, input_px: 154, tuned_blocks: 2, from_scratch: false,
             feature_width: 128}
     teacher: {steps: 150, batch_size: 32, learning_rate: 0.0001}

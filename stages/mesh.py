@@ -12,7 +12,7 @@ from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.geometry.sfm import Structure
 from pipeline_lib.geometry.views import Views
 from pipeline_lib.reconstruction.completion import CHART_PX, CompletionNetwork, CompletionTraining, training_charts
-from pipeline_lib.reconstruction.hallucination import Renderer
+from pipeline_lib.reconstruction.hallucination import BATCH, Renderer
 from pipeline_lib.reconstruction.limbs import find_limbs
 from pipeline_lib.reconstruction.meshes import MeshInputs, Reconstructor
 from pipeline_lib.reconstruction.network import MeshNetwork
@@ -23,7 +23,7 @@ from pipeline_lib.training.loop import Trainer
 from stages._shared.replicas import hand_to_replicas, run_replicated
 from stages._shared.stage import Stage
 
-BATCH, LIMB_PHOTOS = 16, 1000
+LIMB_PHOTOS = 1000
 
 
 def main(stage: Stage) -> None:

@@ -5,7 +5,7 @@ from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.params import DEVICE, SEED
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation.details import write_details
-from pipeline_lib.evaluation.meshes import against_truth, save_overlays, score_meshes
+from pipeline_lib.evaluation.meshes import against_truth, save_overlays, score_meshes, view_gaps
 from pipeline_lib.reconstruction.hallucination import Renderer
 from pipeline_lib.reconstruction.meshes import MeshInputs, Reconstructor
 from stages._shared.stage import Stage, run
@@ -20,6 +20,7 @@ def main(stage: Stage) -> None:
     inputs = MeshInputs.open(data, stage.input("trunk"), stage.input("annotate"))
     rows, renderer = data.novel_test, Renderer(reconstructor, inputs, data.low.shape[-1])
     save_overlays(renderer, data, rows, stage.out / "meshes.png")
+    view_gaps(renderer, data).to_parquet(stage.out / "view_gaps.parquet")
 
     details = score_meshes(renderer, data, rows)
     if data.true_rotations is not None:

@@ -1,4 +1,4 @@
-"""Score the classifier that learned from picks, beside those that learned from the shots alone or from 2D copies."""
+"""Score the classifiers that learned from picks, beside those that learned from the shots alone or from 2D copies."""
 
 import pandas as pd
 import torch
@@ -18,7 +18,6 @@ from pipeline_lib.selection.params import CLASSIFIER
 from pipeline_lib.selection.self_paced import NovelHeads
 from stages._shared.stage import Stage, run
 
-MEASURES = {"selected": "selected_{}", "baseline": "unselected_{}", "brief": "brief_{}", "copied": "copied_{}"}
 SHEET_ROWS, SHEET_PICKS = 16, 12
 
 
@@ -33,8 +32,8 @@ def main(stage: Stage) -> None:
     queries = compute.map(classifier.encode, data.low, rows=data.novel_test)
     for trial, k in data.trained_runs:
         heads = NovelHeads.load(stage.input("select") / f"{run_name(trial, k)}.safetensors").requires_grad_(False)
-        for name, measure in MEASURES.items():
-            scores.add(measure, trial, k, getattr(heads, name)(queries))
+        for name, head in heads.layers.items():
+            scores.add(name + "_{}", trial, k, head(queries))
         shots = F.normalize(compute.map(classifier.encode, data.low, rows=data.shots(trial, k).flatten()))
         scores.add("nearest_{}", trial, k, (F.normalize(queries) @ shots.T).unflatten(1, (-1, k)).amax(2))
 

@@ -1,11 +1,9 @@
 """Score the generator's pictures as `imagine` makes them, and as FBNet does, after fine-tuning on the shots."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.params import PRETRAINED, SEED
-from pipeline_lib.core.pictures import save_sheet
 from pipeline_lib.datasets.prepared import Prepared, run_name
 from pipeline_lib.evaluation.details import write_details
 from pipeline_lib.evaluation.params import EVALUATE_SIZE
@@ -27,7 +25,8 @@ def main(stage: Stage) -> None:
         return
     references, views = References.load(stage.input("judges")), Views.load(stage.input("bowtie") / "views.safetensors")
     crops = Crops(data.low, MeshInputs.open(data, stage.input("trunk"), stage.input("annotate")))
-    evaluation = SynthesisEvaluation(data, crops, references, views, params[EVALUATE_SIZE].azimuths, params[SEED])
+    azimuths = params[EVALUATE_SIZE].azimuths
+    evaluation = SynthesisEvaluation(data, crops, references, views, azimuths, params[SEED], compute)
     student = compute.for_inference(Encoder.load(stage.input("student") / "student.safetensors"))
     reconstructor = Reconstructor.load(stage.input("mesh"), compute.device)
 
@@ -38,25 +37,23 @@ def main(stage: Stage) -> None:
         return imaginer(stage.input("finetune") / f"{run_name(trial, k)}.safetensors")
 
     shipped, trials = imaginer(stage.input("bowtie") / "bowtie.safetensors"), data.trained_trials
-    realism, samples = evaluation.base_realism(shipped)
-    for name, sheet in samples.items():
-        save_sheet(sheet, stage.out / f"{name}.png")
+    fakes, turned = evaluation.base_fakes(shipped), evaluation.turned_shots([shipped] * len(trials))
+    evaluation.save_samples(fakes[0], stage.out)
     evaluation.save_styles(shipped, stage.out / "styles.png")
     extras = {"diversity": evaluation.diversity(shipped), "turntables": evaluation.save_turntables(shipped, stage.out)}
     protocol = data.protocol(params[SEED], params[PRETRAINED]) | references.protocol()
     details = {
         "protocol": protocol | {"generator": shipped.bowtie.config["architecture"]},
-        "realism": realism,
-        "consistency": evaluation.consistency([shipped] * len(trials)) | extras,
+        "realism": evaluation.base_realism(fakes[0]),
+        "consistency": evaluation.consistency(turned[0]) | extras,
         "finetuned": {f"realism_k{k}": evaluation.novel_realism(finetuned(0, k), k) for k in data.shot_counts}
-        | {"consistency": evaluation.consistency([finetuned(trial, 1) for trial in trials])},
+        | {"consistency": evaluation.consistency(evaluation.turned_shots([finetuned(x, 1) for x in trials])[0])},
         "judges": references.on_real_photos,
     }
     if shipped.bowtie.generator.is_guided:
-        bare = replace(shipped, retouches=False)
         details["render"] = {
-            "realism": evaluation.base_realism(bare)[0],
-            "consistency": evaluation.consistency([bare] * len(trials)),
+            "realism": evaluation.base_realism(fakes[1]),
+            "consistency": evaluation.consistency(turned[1]),
         }
     write_details(stage.out, details)
 

@@ -9,7 +9,8 @@ from pipeline_lib.core.storage import open_array
 from pipeline_lib.datasets.prepared import Prepared, run_name
 from pipeline_lib.selection.classifier import Classifier
 from pipeline_lib.selection.params import CLASSIFIER, SELECT, SELECT_SIZE
-from pipeline_lib.selection.trial import candidates_of, select_renders
+from pipeline_lib.selection.self_paced import curricula
+from pipeline_lib.selection.trial import Selector
 from pipeline_lib.training.loop import Trainer
 from stages._shared.stage import Stage, run
 
@@ -24,15 +25,19 @@ def main(stage: Stage) -> None:
     renders = open_array(stage.input("hallucinate") / "candidates/guides.npy")[:, :3]
     candidates = pd.read_parquet(stage.input("cluster") / "candidates.parquet").rename_axis("render").reset_index()
     trainer = Trainer(compute.exact(), params[SEED], stage.checkpoints)
+    selector = Selector(data.low, renders, candidates, classifiers, rules, size, trainer, compute)
 
-    picks = []
+    picks, every = [], curricula(rules)
     for trial, k in tqdm(data.trained_runs, stage.name, mininterval=2):
-        shots, name = data.shots(trial, k), run_name(trial, k)
-        table = candidates_of(shots, candidates)
-        task = select_renders(name, data.low[shots], renders, table, classifiers, rules, size, trainer, compute)
-        task.heads.save(stage.out / f"{name}.safetensors")
+        task = selector.run(run_name(trial, k), data.shots(trial, k), every)
+        task.heads.save(stage.out / f"{run_name(trial, k)}.safetensors")
         picks.append(task.picks().assign(trial=trial, k=k))
     pd.concat(picks, ignore_index=True).to_parquet(stage.out / "picks.parquet")
+
+    # The same on the validation classes, so that the bowtie weighs what it will be given.
+    trials, papers = enumerate(data.validation_trials), {"selected": every["selected"]}
+    picks = [selector.run(f"validation{number}", shots, papers).picks() for number, shots in trials]
+    pd.concat(picks, ignore_index=True).to_parquet(stage.out / "validation.parquet")
 
 
 if __name__ == "__main__":

@@ -16,12 +16,14 @@ from torch_fidelity.metric_kid import kid_features_to_metric
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.labels import ranks
 from pipeline_lib.datasets.prepared import Prepared
-from pipeline_lib.evaluation.accuracy import TrialScores, estimate, few_way_chances
+from pipeline_lib.evaluation.accuracy import TrialScores, few_way_chances
 from pipeline_lib.evaluation.details import read_details, summarise
 from pipeline_lib.evaluation.findings import findings
 from pipeline_lib.evaluation.inception import STANDARD, FidNetwork
+from pipeline_lib.evaluation.intervals import estimate, gain_by_view
 from pipeline_lib.evaluation.judges import JudgeFeatures
 from pipeline_lib.evaluation.metrics import (
+    aligned_view_error,
     class_consistency,
     frechet_distance,
     inception_score,
@@ -162,17 +164,24 @@ def test_realism_scores_the_fakes_and_its_floor_the_other_photos(rng):
 @pytest.fixture
 def evaluation(finished, rng):
     data = Prepared(finished.data / "prepare")
-    return SynthesisEvaluation(data, data.low, References.load(finished.data / "judges"), Views.unknown(80), 6, seed=0)
+    references = References.load(finished.data / "judges")
+    return SynthesisEvaluation(data, data.low, references, Views.unknown(80), 6, 0, Compute.pick("auto"))
+
+
+def imaginer_of(views):
+    """`views` gives what the judges are to see of some rows at some rotations, and its bare render is the negative."""
+
+    def frames(seen):
+        return SimpleNamespace(crops=lambda size_px: seen, renders=True, bare=lambda: frames(255 - seen))
+
+    return SimpleNamespace(image_px=32, turn=lambda *asked, level: map(frames, views(*asked)))
 
 
 def test_fid_is_of_what_the_generator_made(evaluation):
-    def scores(change):
-        imaginer = SimpleNamespace(
-            compute=Compute.pick("auto"), views=lambda photos, rows, rotations: change(photos[rows])[:, None]
-        )
-        return evaluation.base_realism(imaginer)[0]
-
-    copied, black = scores(lambda photos: photos), scores(torch.zeros_like)
+    imaginer = imaginer_of(lambda photos, rows, rotations: photos[rows][:, None])
+    copied, negative = map(evaluation.base_realism, evaluation.base_fakes(imaginer))
+    black = evaluation.base_realism(0 * evaluation.base_fakes(imaginer)[0])
+    assert negative["fid"] > copied["fid"]
     for name in ("fid", "dino_fd"):
         assert copied[name] == pytest.approx(copied[f"{name}_floor"], rel=0.02) and black[name] > 2 * copied[name]
 
@@ -181,7 +190,7 @@ def test_fid_is_of_what_the_generator_made(evaluation):
 def test_consistency_is_of_what_was_asked_for(evaluation, obeys):
     """These pictures are their class and their azimuth, which these judges read off."""
 
-    def views(photos, rows, rotations, level):
+    def views(photos, rows, rotations):
         azimuths = rotations_to_azimuths_deg(rotations) + 40 * (not obeys)
         return torch.stack([(torch.arange(2.0) * obeys)[:, None].expand(2, 6), azimuths], dim=2)
 
@@ -191,9 +200,25 @@ def test_consistency_is_of_what_was_asked_for(evaluation, obeys):
         azimuths_deg=lambda azimuths, compute: azimuths,
     )
     evaluation = replace(evaluation, references=replace(evaluation.references, judges=judges))
-    found = evaluation.consistency([SimpleNamespace(compute=None, views=views)] * 2)
+    found = evaluation.consistency(evaluation.turned_shots([imaginer_of(views)] * 2)[0])
     assert (found["class_consistency"], found["by_class"]) == ((100, [100, 100]) if obeys else (50, [100, 0]))
     assert found["view"]["error_deg"] == pytest.approx(40 * (not obeys), abs=0.01)
+    assert found["view"]["aligned_error_deg"] < 0.01
+
+
+def test_angles_are_aligned_by_a_turn_and_a_mirror_but_no_more():
+    asked = torch.arange(0.0, 360, 5)
+    assert aligned_view_error((100 - asked) % 360, asked) == 0
+    assert aligned_view_error(2 * asked % 360, asked) > 80
+
+
+def test_a_gain_is_counted_at_the_view_where_it_was_made():
+    ranks = {"top1_64px": [1, 1, 1, 2], "control_top1_64px": [1, 3, 2, 2], "top1": [9] * 4}
+    rows = [(name, t, 1, path, x) for name in ranks for t in (0, 1) for path, x in enumerate(ranks[name])]
+    predictions = pd.DataFrame(rows, columns=["measure", "trial", "k", "path", "rank"])
+    gaps = pd.DataFrame({"trial": [0] * 4 + [1] * 4, "path": [0, 1, 2, 3] * 2, "gap_deg": [0, 170, 180, 40] * 2})
+    found = {gap: (x["control"]["mean"], x["gain"]["mean"]) for gap, x in gain_by_view(predictions, gaps).items()}
+    assert found == {"0 to 45": (50, 0), "135 to 180": (0, 100)}
 
 
 def test_top_5_takes_the_fifth_class_and_not_the_sixth():

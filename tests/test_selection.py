@@ -5,8 +5,8 @@ import torch
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.selection.clusters import cluster_poses
 from pipeline_lib.selection.params import SELECT, SelectSize
-from pipeline_lib.selection.self_paced import SelfPacedLearning
-from pipeline_lib.training.loop import Trainer
+from pipeline_lib.selection.self_paced import Activations, SelfPacedLearning, curricula
+from pipeline_lib.training.loop import Step, Trainer
 
 # Per class, from the most convincing candidate to the least.
 BRANCHES = ["view", "view", "view", "pose", "pose", "pose"]
@@ -14,25 +14,46 @@ CLUSTERS = [0, 0, 1, 2, 2, 3]
 
 
 def learn(params, folder, rounds, ranker=None, seed=0, **rules):
+    """Each class has two alike shots, whose candidates alternate."""
     strengths = torch.linspace(1, 0.2, 6)[:, None]
     candidates = torch.cat([strengths * torch.eye(2)[way] for way in range(2)])
     rows = [(way, rank, BRANCHES[rank], 4 * way + CLUSTERS[rank]) for way in range(2) for rank in range(6)]
-    table = pd.DataFrame(rows, columns=["way", "merit_rank", "branch", "cluster"])
+    table = pd.DataFrame(rows, columns=["way", "merit_rank", "branch", "cluster"]).eval(
+        "row = 2 * way + merit_rank % 2"
+    )
     size = SelectSize(rounds=rounds, round_steps=10, batch_size=16, learning_rate=0.1)
-    shots, rules = torch.eye(2)[:, None], params[SELECT].model_copy(update=rules)
-    task = SelfPacedLearning(shots, 2 * shots, candidates, table, rules, size, ranker)
+    shots, rules = torch.eye(2)[:, None].expand(-1, 2, -1), params[SELECT].model_copy(update=rules)
+    seen = Activations(shots, 2 * shots, candidates, 3 * candidates)
+    task = SelfPacedLearning(seen, table, curricula(rules), rules, size, ranker)
     Trainer(Compute.pick("float32"), seed, folder).fit(task, "select", task.steps, size.learning_rate)
     return task
 
 
-def order(task):
-    picks = task.picks()
+def order(task, name="selected"):
+    picks = task.picks(name)
     assert picks.groupby("way").size().nunique() == 1
     return picks[picks.way == 1].merit_rank.tolist()
 
 
 def test_the_most_convincing_come_first(params, tmp_path, rng):
     assert order(learn(params, tmp_path, 3, balanced=False, discard_clusters=False)) == [0, 1, 2]
+
+
+def test_ours_takes_the_least_convincing_of_each_shot(params, tmp_path, rng):
+    picks = order(learn(params, tmp_path, 2, balanced=False, discard_clusters=False), "hardest")
+    assert (set(picks[:2]), set(picks[2:])) == ({4, 5}, {2, 3})
+
+
+def test_each_curriculum_sees_its_own_examples(params, tmp_path, rng):
+    """An example's length says what it is: 1 a shot, 2 its copy, under 1 a candidate, and three times that its copy."""
+    task, lengths = learn(params, tmp_path, 1, balanced=False), {}
+    for name, head in task.heads.layers.items():
+        head.register_forward_pre_hook(lambda _, x, name=name: lengths.update({name: x[0].sum(1)}))
+    task.size = task.size.model_copy(update={"batch_size": 500})
+    task(Step(task.steps - 1, rng, torch.device("cpu")))
+    seen = {name: {round(x, 2) for x in values.tolist()} for name, values in lengths.items()}
+    assert seen["unselected"] == seen["selected"] == {1} and seen["copied"] == {1, 2}
+    assert seen["hardest"] == {1, 2, 0.2, 0.36, 0.6, 1.08}
 
 
 def test_balancing_takes_one_from_each_branch(params, tmp_path, rng):
@@ -53,18 +74,18 @@ def test_one_branch_at_random(params, tmp_path, rng):
 
 def test_the_baseline_differs_by_the_picks_alone(params, tmp_path, rng):
     picked, nothing = learn(params, tmp_path / "a", 2), learn(params, tmp_path / "b", 2, branches=())
-    assert not torch.equal(picked.heads.selected.weight, picked.heads.baseline.weight)
-    assert torch.equal(nothing.heads.selected.weight, nothing.heads.baseline.weight)
+    assert not torch.equal(picked.heads.layers.selected.weight, picked.heads.layers.unselected.weight)
+    assert torch.equal(nothing.heads.layers.selected.weight, nothing.heads.layers.unselected.weight)
 
 
 def test_the_brief_baseline_stops_after_20_epochs(params, tmp_path, rng):
-    """Two shots make an epoch one step, and no pick is made in the first 20."""
+    """Four shots make an epoch one step, and no pick is made in the first 20."""
     torch.manual_seed(0)
-    longer = learn(params, tmp_path / "a", 3).heads
+    longer = learn(params, tmp_path / "a", 3).heads.layers
     torch.manual_seed(0)
-    assert torch.equal(longer.brief.weight, learn(params, tmp_path / "b", 1).heads.brief.weight)
-    assert not torch.equal(longer.brief.weight, longer.baseline.weight)
-    assert not torch.equal(longer.copied.weight, longer.baseline.weight)
+    assert torch.equal(longer.brief.weight, learn(params, tmp_path / "b", 1).heads.layers.brief.weight)
+    assert not torch.equal(longer.brief.weight, longer.unselected.weight)
+    assert not torch.equal(longer.copied.weight, longer.unselected.weight)
 
 
 def test_a_second_learner_follows_the_rankers_picks(params, tmp_path, rng):

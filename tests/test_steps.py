@@ -83,9 +83,10 @@ def test_the_mesh_network(finished, data, params, monkeypatch, rng):
 
 
 def test_an_untrained_ranking_classifier_knows_nothing(data, rng):
+    """Two of the six base classes are for validation."""
     task = ClassifierTraining(Classifier("shallow", 8, 32), data, 8)
     task.head.weight.data.zero_(), task.head.bias.data.zero_()
-    assert losses_of(task) == {"classification": pytest.approx(torch.tensor(6.0).log().item())}
+    assert losses_of(task) == {"classification": pytest.approx(torch.tensor(4.0).log().item())}
 
 
 def test_the_view_judge_learns_angles_across_the_seam(rng, tmp_path):

@@ -43,9 +43,9 @@ class Prepared:
         # Few-shot recognisers learn from `meta_train`, and are chosen on classes that they have never seen.
         self.meta_train = self._rows("not novel and not test and not validation_class")
         self.meta_val = self._rows("not test and validation_class")
-        # Networks that serve all classes alike are chosen on other photos of the same classes.
-        self.supervised_train = self._rows("not novel and not test and not validation_photo")
-        self.supervised_val = self._rows("validation_photo")
+        # A classifier of those same classes is chosen on other photos of them.
+        self.supervised_train = self._rows("not novel and not test and not validation_class and not validation_photo")
+        self.supervised_val = self._rows("validation_photo and not validation_class")
         # For scoring only. A trial reaches novel photos through `shots` and in no other way.
         self.base_test = self._rows("not novel and test")
         self.novel_train = self._rows("novel and not test")
@@ -77,6 +77,13 @@ class Prepared:
     def meta_val_shots(self) -> Tensor:
         """The first few training photos of each validation class, which stand in for shots."""
         return self.first_of_each_class(self.meta_val, 10 + max(self.shot_counts))
+
+    @property
+    def validation_trials(self) -> list[Tensor]:
+        """`meta_val_shots` as one-shot trials [classes, 1]. A class that has run out of photos is left out."""
+        rows = self.meta_val_shots
+        places = torch.tensor(self.photos.iloc[rows.numpy()].groupby("label").cumcount().to_numpy())
+        return [rows[places == place, None] for place in places.unique()]
 
     def first_of_each_class(self, rows: Tensor, count: int) -> Tensor:
         return torch.tensor(self.photos.iloc[rows.numpy()].groupby("label").head(count).index.to_numpy())

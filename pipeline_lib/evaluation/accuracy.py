@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 import torch
-from scipy.special import stdtrit
 from torch import Tensor
 
 from pipeline_lib.core.labels import accuracy, dense, ranks
 from pipeline_lib.datasets.prepared import Prepared
+from pipeline_lib.evaluation.intervals import estimate
 from pipeline_lib.fewshot.learner import classify
 from pipeline_lib.fewshot.support import stack
 
@@ -26,6 +26,9 @@ GAINS = {
     "selection_gain_top5": ("selected_top5", "unselected_top5"),
     "selection_gain_over_brief_top5": ("selected_top5", "brief_top5"),
     "selection_gain_over_copied_top5": ("selected_top5", "copied_top5"),
+    "hardest_gain_top5": ("hardest_top5", "unselected_top5"),
+    "hardest_gain_over_copied_top5": ("hardest_top5", "copied_top5"),
+    "hardest_gain_over_drawn_top5": ("hardest_top5", "drawn_top5"),
 }
 
 
@@ -100,13 +103,6 @@ def few_way_chances(classes: int, ways: int) -> Tensor:
     """For each rank from 1: the share of all choices of `ways` classes, the true one among them, that it wins."""
     drawn, beaten = torch.arange(min(ways, classes) - 1), torch.arange(classes - 1, -1, -1).double()
     return ((beaten[:, None] - drawn).clamp(min=0) / (classes - 1 - drawn)).prod(1)
-
-
-def estimate(values: pd.Series) -> dict[str, float]:
-    """The mean over trials, and the half-width of its 95% interval (Student's t)."""
-    values = values.dropna()
-    half_width = stdtrit(len(values) - 1, 0.975) * values.sem()
-    return {"mean": float(values.mean()), "ci95": float(half_width), "trials": len(values)}
 
 
 def base_accuracy(data: Prepared, features: Tensor, logits: Callable[[Tensor, Tensor], Tensor] = classify) -> float:

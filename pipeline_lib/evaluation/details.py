@@ -15,7 +15,7 @@ _PATHS = {
     "top1_64px_base": "base_accuracy.top1_64px",
     "synthetic_gain_k1": "accuracy.synthetic_gain_k1.mean",
     "selection_gain_top5_k1": "accuracy.selection_gain_top5_k1.mean",
-    "selection_gain_over_copies_k1": "accuracy.selection_gain_over_copied_top5_k1.mean",
+    "selection_gain_over_copies_k1": "accuracy.hardest_gain_over_copied_top5_k1.mean",
     "pck10": "mesh.pck10",
     "mask_iou": "mesh.mask_iou",
     "mesh_width_ratio": "mesh.width.ratio",

@@ -52,13 +52,18 @@ def _synthetic_images(details: Details) -> Iterator[str]:
 
 
 def _selection(details: Details) -> Iterator[str]:
-    controls = {
+    paper = {
         "the shots alone": ("unselected_top5", "selection_gain_top5"),
         "2D copies": ("copied_top5", "selection_gain_over_copied_top5"),
     }
+    ours = {
+        "2D copies": ("copied_top5", "hardest_gain_over_copied_top5"),
+        "random picks": ("drawn_top5", "hardest_gain_over_drawn_top5"),
+    }
     if "selected_top5_k1" in details["accuracy"]:
-        result = _against(details, "selected_top5", controls)
-        yield f"With its picks, the ranking classifier's top-5 accuracy is {result}."
+        result = _against(details, "selected_top5", paper)
+        yield f"With the paper's picks, the ranking classifier's top-5 accuracy is {result}."
+        yield f"With hardest-first picks and 2D copies it is {_against(details, 'hardest_top5', ours)}."
 
 
 def _meshes(details: Details) -> Iterator[str]:

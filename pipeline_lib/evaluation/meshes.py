@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 from torch import Tensor
 
 from pipeline_lib.birds.dataset import draw_photo, true_points
 from pipeline_lib.birds.params import SourceSize
 from pipeline_lib.core.boxes import Box, crop, stretch_pixels
+from pipeline_lib.core.labels import dense
 from pipeline_lib.core.pictures import degree_heads, save_sheet, unstretched
 from pipeline_lib.core.pixels import resize, to_bytes, to_unit
 from pipeline_lib.core.randomness import spread
@@ -17,12 +19,13 @@ from pipeline_lib.evaluation.metrics import psnr
 from pipeline_lib.evaluation.sheets import CELL_PX, names_of, photos_of
 from pipeline_lib.geometry.cameras import (
     angles_to_rotations,
+    azimuth_gaps_deg,
     rotation_gaps_deg,
     rotations_to_azimuths_deg,
     turntable_azimuths_deg,
 )
 from pipeline_lib.geometry.raster import interpolate, rasterise
-from pipeline_lib.reconstruction.hallucination import Renderer
+from pipeline_lib.reconstruction.hallucination import BATCH, Renderer
 from pipeline_lib.reconstruction.metrics import measure_fit, width_ratio, widths
 from pipeline_lib.reconstruction.network import Prediction
 from pipeline_lib.reconstruction.rendering import Layer, Windows, render
@@ -48,6 +51,23 @@ def score_meshes(renderer: Renderer, data: Prepared, rows: Tensor) -> dict[str, 
     if not data.keypoints[rows].any():
         fit["pck10"] = fit["refined"]["pck10"] = None
     return {"protocol": {"masks": "the data set's" if given else "estimated"}, "mesh": fit}
+
+
+def view_gaps(renderer: Renderer, data: Prepared) -> pd.DataFrame:
+    """In each trained one-shot trial, how far round each novel test photo's predicted camera is from its shot's."""
+
+    def azimuths_deg(rows: Tensor) -> Tensor:
+        found = (renderer.reconstructor.predict(renderer.inputs[batch]) for batch in rows.split(BATCH))
+        return rotations_to_azimuths_deg(torch.cat([x.cameras.rotations for x in found]).cpu())
+
+    rows, trials = data.novel_test, []
+    queries, ways = azimuths_deg(rows), dense(data.labels[rows])
+    for trial in data.trained_trials:
+        gaps = azimuth_gaps_deg(queries, azimuths_deg(data.shots(trial, 1)[:, 0])[ways])
+        trials.append(
+            pd.DataFrame({"trial": trial, "path": data.photos.path.array[rows.numpy()], "gap_deg": gaps.numpy()})
+        )
+    return pd.concat(trials, ignore_index=True)
 
 
 def against_truth(renderer: Renderer, data: Prepared, rows: Tensor, size: SourceSize, seed: int) -> dict[str, object]:

@@ -13,6 +13,7 @@ from pipeline_lib.geometry.cameras import azimuth_gaps_deg
 SECTOR_DEG = 60
 
 _LEAST_SPLIT = 5
+_ZERO_STEP_DEG = 2
 
 
 def frechet_distance(first: Tensor, second: Tensor) -> float:
@@ -88,6 +89,13 @@ def view_errors(seen_deg: Tensor, true_deg: Tensor) -> dict[str, object]:
         for s in sector.unique().tolist()
     ]
     return {"error_deg": float(gaps.median()), "n": len(gaps), "sectors": by_sector}
+
+
+def aligned_view_error(seen_deg: Tensor, asked_deg: Tensor) -> float:
+    """The median gap for a generator whose angles are its own: at the best zero, and in the better direction."""
+    zeros = torch.arange(0, 360, _ZERO_STEP_DEG)[:, None]
+    turned = torch.cat([zeros + asked_deg, zeros - asked_deg])
+    return float(azimuth_gaps_deg(seen_deg, turned).median(1).values.min())
 
 
 def psnr(images: Tensor, targets: Tensor, masks: Tensor) -> float:

@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.pictures import degree_heads, save_sheet, tiled
 from pipeline_lib.core.randomness import spread, stream, uniform
 from pipeline_lib.core.storage import unnest
@@ -52,43 +53,65 @@ class SynthesisEvaluation:
     azimuths: int
     seed: int
     """Every generator is asked for the same views."""
+    compute: Compute
 
-    def base_realism(self, imaginer: Imaginer) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        """Scores and sheets of one fake for each of some base training photos, at another photo's camera."""
-        references, reals, compute = self.references, self.references.reals, imaginer.compute
-        rows, rng = reals["train/rows"], stream(self.seed, "realism")
-        fakes = imaginer.views(self.crops, rows, self.views.typical(len(rows), rng)[:, None])[:, 0]
+    def _views(self, imaginer: Imaginer, rows: Tensor, rotations: Tensor, level: bool = False) -> list[Tensor]:
+        """As the judges see them [N * V, 3, S, S]: the fakes and, if renders guided them, those renders."""
+        parts = (
+            [x.crops(imaginer.image_px) for x in ([frames] if frames.renders is None else [frames, frames.bare()])]
+            for frames in imaginer.turn(self.crops, rows, rotations, level=level)
+        )
+        return [torch.cat(kind) for kind in zip(*parts, strict=True)]
+
+    def base_fakes(self, imaginer: Imaginer) -> list[Tensor]:
+        """One for each of some base training photos, at another photo's camera. Then any bare renders."""
+        rows = self.references.reals["train/rows"]
+        return self._views(imaginer, rows, self.views.typical(len(rows), stream(self.seed, "realism"))[:, None])
+
+    def turned_shots(self, imaginers: Sequence[Imaginer]) -> list[Tensor]:
+        """Each class's one shot at its azimuths, by each trial's own of `imaginers`. Then any bare renders."""
+        trials = (
+            self._views(x, self.data.shots(trial, 1)[:, 0], angles_to_rotations(self._azimuths_deg(trial)), level=True)
+            for trial, x in enumerate(imaginers)
+        )
+        return [torch.cat(kind) for kind in zip(*trials, strict=True)]
+
+    def _azimuths_deg(self, trial: int) -> Tensor:
+        """[C, V], evenly spaced from a random start."""
+        starts = uniform(0, 360, len(self.data.shots(trial, 1)), 1, rng=stream(self.seed, "consistency", trial))
+        return (starts + turntable_azimuths_deg(self.azimuths)) % 360
+
+    def base_realism(self, fakes: Tensor) -> dict[str, Any]:
+        references, reals, compute = self.references, self.references.reals, self.compute
         measured, some = references.inception.measure(fakes, compute, "fakes"), fakes[: len(reals["dino/test"])]
         dino, judged = references.dino.measure(some, compute, "fakes"), references.judges.encode(some, compute, "fakes")
-        scores = realism(measured, unnest("train", reals), unnest("test", reals), rng) | {
+        return realism(measured, unnest("train", reals), unnest("test", reals), stream(self.seed, "splits")) | {
             "dino_fd": metrics.frechet_distance(dino["features"], reals["dino/test"]),
             "dino_fd_floor": metrics.frechet_distance(reals["dino/train"], reals["dino/test"]),
             "nearest_training_photo": metrics.nearest_distance(judged.pooled, reals["training"]),
         }
-        shown = torch.arange(math.prod(_SAMPLES_SHAPE)).view(_SAMPLES_SHAPE) % len(rows)
-        return scores, {"samples": fakes[shown], "crops": self.data.low[rows[shown]]}
+
+    def save_samples(self, fakes: Tensor, folder: Path) -> None:
+        """Some of `base_fakes`, and their photos."""
+        shown = torch.arange(math.prod(_SAMPLES_SHAPE)).view(_SAMPLES_SHAPE) % len(fakes)
+        save_sheet(fakes[shown], folder / "samples.png")
+        save_sheet(self.data.low[self.references.reals["train/rows"][shown]], folder / "crops.png")
 
     def novel_realism(self, imaginer: Imaginer, k: int) -> dict[str, Any]:
         """As in FBNet's table 2: one fake for each shot of the first trial, against those shots."""
         shots, reals, rng = self.data.shots(0, k).flatten(), self.references.reals, stream(self.seed, "novel", k)
         fakes = imaginer.views(self.crops, shots, self.views.typical(len(shots), rng)[:, None])[:, 0]
-        measured = self.references.inception.measure(fakes, imaginer.compute, "novel fakes")
+        measured = self.references.inception.measure(fakes, self.compute, "novel fakes")
         return realism(measured, unnest(f"others_k{k}", reals), unnest(f"shots_k{k}", reals), rng)
 
-    def consistency(self, imaginers: Sequence[Imaginer]) -> dict[str, Any]:
-        """Whether fakes show the class and the azimuth that were asked for. Each trial has its own of `imaginers`.
-
-        Each class's one shot is turned through evenly spaced azimuths from a random start.
-        """
-        judges, compute, images, asked = self.references.judges, imaginers[0].compute, [], []
-        for trial, imaginer in enumerate(imaginers):
-            shots, rng = self.data.shots(trial, 1)[:, 0], stream(self.seed, "consistency", trial)
-            asked.append((uniform(0, 360, len(shots), 1, rng=rng) + turntable_azimuths_deg(self.azimuths)) % 360)
-            images.append(imaginer.views(self.crops, shots, angles_to_rotations(asked[-1]), level=True))
-        labels = torch.arange(len(shots)).repeat_interleave(self.azimuths).repeat(len(imaginers))
-        seen = judges.encode(torch.cat(images).flatten(0, 1), compute, "judging")
+    def consistency(self, fakes: Tensor) -> dict[str, Any]:
+        """Whether `turned_shots` show the class and the azimuth that were asked for."""
+        judges, asked = self.references.judges, torch.stack([self._azimuths_deg(x) for x in self.data.trained_trials])
+        labels = torch.arange(asked.shape[1])[:, None].expand_as(asked).flatten()
+        seen = judges.encode(fakes, self.compute, "judging")
         by_class = metrics.class_consistency(judges.class_scores(seen.pooled), labels)
-        view = metrics.view_errors(judges.azimuths_deg(seen.layouts, compute), torch.cat(asked).flatten())
+        azimuths = judges.azimuths_deg(seen.layouts, self.compute), asked.flatten()
+        view = metrics.view_errors(*azimuths) | {"aligned_error_deg": metrics.aligned_view_error(*azimuths)}
         return {
             "class_consistency": float(by_class.mean()),
             "by_class": by_class.round().int().tolist(),
@@ -105,7 +128,7 @@ class SynthesisEvaluation:
             for seed, rotations in enumerate((view, view, other))
         )
         first, second, turned = (
-            self.references.judges.encode(x.flatten(0, 1), imaginer.compute, "diversity").pooled for x in fakes
+            self.references.judges.encode(x.flatten(0, 1), self.compute, "diversity").pooled for x in fakes
         )
         return {"noise": metrics.pair_distance(first, second), "noise_and_view": metrics.pair_distance(first, turned)}
 
@@ -126,8 +149,9 @@ class SynthesisEvaluation:
     def save_styles(self, imaginer: Imaginer, path: Path) -> None:
         """FBNet's figure 5."""
         rows, view = spread(self.data.shots(0, 1), _STYLES), angles_to_rotations(torch.tensor([70.0]))
-        scenes = (imaginer.scene(self.crops[x], CELL_PX, style=self.crops[y]) for x in rows for y in rows)
-        mixed = torch.cat([imaginer.frames(scene.levelled(), view).pictures for scene in scenes])
+        shapes, styles = torch.cartesian_prod(rows[:, 0], rows[:, 0]).T
+        scenes = imaginer.scene(self.crops[shapes], CELL_PX, style=self.crops[styles]).levelled()
+        mixed = torch.cat([imaginer.frames(scenes[x], view).pictures for x in torch.arange(len(shapes))[:, None]])
         sheet = F.pad(mixed.unflatten(0, (len(rows), -1)), [0] * 6 + [1, 0] * 2, value=255)
         sheet[0, 1:] = sheet[1:, 0] = photos_of(self.data, rows[:, 0])
         save_sheet(sheet, path, ["", *names_of(self.data, rows[:, 0])], ["Shape", *["Colours"] * len(rows)])

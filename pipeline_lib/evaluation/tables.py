@@ -46,6 +46,7 @@ class _Cells:
 def result_tables(details: Details) -> list[Table]:
     parts = {
         "enrolments": _recognition,
+        "gain_by_view": _gain_by_view,
         "accuracy.selected_top1_k1": _selection,
         "mesh": _meshes,
         "realism": _synthesis,
@@ -123,6 +124,17 @@ def _recognition(cell: _Cells) -> Iterator[Table]:
     )
 
 
+def _gain_by_view(cell: _Cells) -> Iterator[Table]:
+    yield Table(
+        "One shot at low resolution, by how far round the query's view is from the shot's",
+        ["Degrees", "Control, top-1 %", "Synthetic images, points more"],
+        [
+            [gap, figure(x["control"], ".1f"), figure(x["gain"], "+.1f")]
+            for gap, x in cell.details["gain_by_view"].items()
+        ],
+    )
+
+
 def _selection(cell: _Cells) -> Iterator[Table]:
     yield cell.by_shots(
         "Self-paced selection, top-5 %",
@@ -130,11 +142,21 @@ def _selection(cell: _Cells) -> Iterator[Table]:
             "Shots alone, 20 epochs": "brief_top5",
             "Shots alone, as many steps": "unselected_top5",
             "With 2D copies, as many steps": "copied_top5",
-            "With picks": "selected_top5",
+            "With the paper's picks": "selected_top5",
             "Paired gain over 20 epochs": "selection_gain_over_brief_top5",
             "Paired gain over as many steps": "selection_gain_top5",
             "Paired gain over 2D copies": "selection_gain_over_copied_top5",
             "Paired gain over as many steps, top-1": "selection_gain_top1",
+        },
+    )
+    yield cell.by_shots(
+        "Picks for each shot, with 2D copies of both, top-5 %",
+        {
+            "2D copies alone": "copied_top5",
+            "Random picks": "drawn_top5",
+            "Hardest-first picks": "hardest_top5",
+            "Paired gain over 2D copies": "hardest_gain_over_copied_top5",
+            "Paired gain over random picks": "hardest_gain_over_drawn_top5",
         },
     )
 

@@ -1,19 +1,27 @@
 """New views and new poses of shots (Imaginary 3D section 3.2)."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
+from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.pixels import resize
 from pipeline_lib.core.randomness import uniform
+from pipeline_lib.core.threads import Result
 from pipeline_lib.geometry.cameras import angles_to_rotations, mirror_rotations
 from pipeline_lib.geometry.views import random_rotations
 from pipeline_lib.reconstruction.meshes import MeshInputs, Reconstructor, TexturedMeshes, paint_out
 from pipeline_lib.reconstruction.params import Hallucination
 from pipeline_lib.reconstruction.rendering import Windows, render
 from pipeline_lib.reconstruction.renders import Renders
+
+BATCH = 16
+"""Photos that are reconstructed together."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,18 @@ class Renderer:
 
     def reconstruct(self, rows: Tensor) -> TexturedMeshes:
         return self.reconstructor.reconstruct(self.inputs[rows], 2 * self.size_px)
+
+    def each(
+        self, function: Callable[[TexturedMeshes, Tensor], Result], rows: Tensor, compute: Compute
+    ) -> Iterable[Result]:
+        """`function` of each photo's mesh and row [1]."""
+
+        def of_batch(batch: Tensor) -> list[Result]:
+            meshes = self.reconstruct(batch)
+            return [function(meshes[place], batch[place]) for place in torch.arange(len(batch))[:, None]]
+
+        results = chain.from_iterable(compute.each(of_batch, rows.split(BATCH)))
+        return tqdm(results, "rendering", len(rows), delay=2, mininterval=2)
 
     def views(self, meshes: TexturedMeshes, rows: Tensor, rotations: Tensor) -> Renders:
         """An equal share of `rotations` for each mesh. `rows` are the photos that gave the textures."""
@@ -48,9 +68,9 @@ class Renderer:
         lost = replace(lost, backgrounds=paint_out(colours, clear * clear.roll(1, 0)))
         return render(lost, self.reconstructor.network.sphere, Windows.of_photos(meshes), rows, self.size_px)
 
-    def base_poses(self, rows: Tensor) -> tuple[TexturedMeshes, Tensor]:
+    def base_poses(self, rows: Tensor, compute: Compute) -> tuple[TexturedMeshes, Tensor]:
         """The half of these base photos whose meshes are smoothest. The others show open wings, or a wrong mask."""
-        meshes = TexturedMeshes.join([self.reconstruct(batch) for batch in rows.split(32)])
+        meshes = TexturedMeshes.join(list(compute.each(self.reconstruct, rows.split(BATCH))))
         roughness = self.reconstructor.network.sphere.laplacian(meshes.vertices).square().sum((1, 2))
         kept = roughness.argsort()[: (len(rows) + 1) // 2].cpu()
         return meshes[kept], rows[kept]

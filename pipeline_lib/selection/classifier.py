@@ -7,7 +7,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.compute import LIGHT_BATCH, Compute
 from pipeline_lib.core.labels import accuracy
 from pipeline_lib.core.pixels import to_unit
 from pipeline_lib.core.randomness import sample
@@ -45,12 +45,12 @@ class Classifier(Network):
 
 
 class ClassifierTraining(Task):
-    """L_class on base classes."""
+    """L_class on base classes, less the validation classes, on which picks are tried out."""
 
     def __init__(self, classifier: Classifier, data: Prepared, batch_size: int) -> None:
         super().__init__()
         self.classifier, self.data, self.batch_size = classifier, data, batch_size
-        self.classes = data.labels[data.base_train].unique()
+        self.classes = data.labels[data.meta_train].unique()
         self.head = nn.Linear(classifier.out_features, len(self.classes))
 
     def _targets(self, rows: Tensor) -> Tensor:
@@ -63,5 +63,6 @@ class ClassifierTraining(Task):
 
     def validate(self, compute: Compute) -> float:
         rows = self.data.supervised_val
-        logits = compute.map(lambda photos: self.head(self.classifier.encode(photos)), self.data.low, rows=rows)
+        seen = compute.map(self.classifier.encode, self.data.low, rows=rows, cpu_batch=LIGHT_BATCH)
+        logits = compute.run(self.head, seen)
         return accuracy(logits, self._targets(rows), top=5) + accuracy(logits, self._targets(rows))

@@ -1,12 +1,13 @@
-"""Self-paced learning (Imaginary 3D algorithm 1), beside its baselines."""
+"""Self-paced learning (Imaginary 3D algorithm 1), beside its baselines and our own curriculum."""
 
 import copy
 import math
-from typing import Self
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, Self
 
 import pandas as pd
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from pipeline_lib.core.storage import Network
@@ -18,47 +19,82 @@ WARM_UP_ROUNDS, BRIEF_EPOCHS = 2, 20
 """The paper trains on the shots alone for 20 epochs, and then for 10 after each pick."""
 
 
-class NovelHeads(Network):
-    """The last layer of D', four times from the same first weights.
+@dataclass(frozen=True)
+class Curriculum:
+    """What one classifier learns from, beside the shots."""
 
-    `selected` learns from the shots and the picks. `baseline` takes the same steps on the shots alone, and `brief`
-    is where that had got to after the paper's 20 epochs. `copied` has 2D copies in place of all candidates.
+    order: Literal["easiest", "hardest", "random"] | None = None
+    """In which it picks renders, if it does. The easiest are those most like the shot, which teach least."""
+    per: Literal["way", "row"] = "way"
+    """Whether each class picks in every round, or each shot."""
+    augmented: bool = False
+    """Whether it has 2D copies of the shots and of its picks."""
+
+
+def curricula(rules: SelectionRules) -> dict[str, Curriculum]:
+    """The paper's is `selected`, and ours is `hardest`. The others are their controls."""
+    return {
+        "selected": Curriculum("easiest" if rules.self_paced else "random"),
+        "unselected": Curriculum(),
+        "hardest": Curriculum("hardest", "row", augmented=True),
+        "drawn": Curriculum("random", "row", augmented=True),
+        "copied": Curriculum(augmented=True),
+    }
+
+
+@dataclass(frozen=True)
+class Activations:
+    """D's, of all that one trial may learn from."""
+
+    shots: Tensor
+    """[C, k, D]"""
+    copies: Tensor
+    """[C, m, D]"""
+    candidates: Tensor
+    """[M, D]"""
+    candidate_copies: Tensor
+    """[M, D]"""
+
+
+class NovelHeads(Network):
+    """The last layer of D', from the same first weights for each curriculum.
+
+    `brief` is where `unselected` had got to after the paper's 20 epochs.
     """
 
-    def __init__(self, width: int, n_way: int) -> None:
-        super().__init__(width=width, n_way=n_way)
-        self.selected = nn.Linear(width, n_way)
-        self.baseline, self.copied = copy.deepcopy(self.selected), copy.deepcopy(self.selected)
-        self.brief = copy.deepcopy(self.selected).requires_grad_(False)
+    def __init__(self, width: int, n_way: int, names: list[str]) -> None:
+        super().__init__(width=width, n_way=n_way, names=names)
+        first = nn.Linear(width, n_way)
+        self.layers = nn.ModuleDict({name: copy.deepcopy(first) for name in names})
+        self.layers["brief"] = first.requires_grad_(False)
 
 
 class SelfPacedLearning(Task):
     def __init__(
         self,
-        shots: Tensor,
-        copies: Tensor,
-        candidates: Tensor,
+        seen: Activations,
         table: pd.DataFrame,
+        curricula: Mapping[str, Curriculum],
         rules: SelectionRules,
         size: SelectSize,
         ranker: Self | None = None,
     ) -> None:
-        """`shots` [C, k, D], their 2D `copies` [C, m, D] and `candidates` [M, D] are D's activations.
+        """`table` has each candidate's `way` (its class, from 0), `row` (its shot), `branch` and `cluster`.
 
-        `table` has each candidate's `way` (its class, from 0), `branch` and `cluster`.
         With a `ranker` that has finished, its picks are used instead of new ones.
         """
         super().__init__()
-        n_way, k, width = shots.shape
-        self.table, self.rules, self.size, self.n_shots = table, rules, size, n_way * k
-        self.heads = NovelHeads(width, n_way)
-        ways = torch.tensor(table.way.to_numpy(dtype="int64"))
-        shot_ways, copy_ways = (torch.arange(n_way).repeat_interleave(x.shape[1]) for x in (shots, copies))
-        self.inputs = nn.Buffer(torch.cat([shots.flatten(0, 1), candidates, copies.flatten(0, 1)]), persistent=False)
-        self.labels = nn.Buffer(torch.cat([shot_ways, ways, copy_ways]), persistent=False)
-        self.candidates, self.ranks = slice(self.n_shots, self.n_shots + len(table)), ranker is None
-        self.picked_in = nn.Buffer(torch.zeros(len(table), dtype=torch.long))  # the round, or 0
-        self.picked_at = nn.Buffer(torch.zeros(len(table)))  # the score in that round
+        n_way, _, width = seen.shots.shape
+        self.table, self.curricula, self.rules, self.size = table.reset_index(drop=True), curricula, rules, size
+        self.heads, self.ranks = NovelHeads(width, n_way, list(curricula)), ranker is None
+        ways, parts = torch.tensor(table.way.to_numpy(dtype="int64")), [x.flatten(0, -2) for x in vars(seen).values()]
+        labels = [torch.arange(n_way).repeat_interleave(x.shape[1]) for x in (seen.shots, seen.copies)]
+        self.counts = [len(part) for part in parts]
+        self.inputs = nn.Buffer(torch.cat(parts), persistent=False)
+        self.labels = nn.Buffer(torch.cat([*labels, ways, ways]), persistent=False)
+        self.picked_in = nn.Buffer(torch.zeros(len(curricula), len(table), dtype=torch.long))  # the round, or 0
+        self.picked_at = nn.Buffer(torch.zeros(len(curricula), len(table)))  # the score in that round
+        self.augmented = nn.Buffer(torch.tensor([[x.augmented] for x in curricula.values()]), persistent=False)
         if ranker:
             self.picked_in, self.picked_at = ranker.picked_in, ranker.picked_at
 
@@ -75,50 +111,47 @@ class SelfPacedLearning(Task):
 
     def before_step(self, step: Step) -> None:
         if self.ranks and self._round(step) > 0 and step.number % self.size.round_steps == 0:
-            self.pick(self._round(step), step.rng)
+            for number, (name, curriculum) in enumerate(self.curricula.items()):
+                if curriculum.order:
+                    self._pick(number, self.heads.layers[name], curriculum, step)
 
     def forward(self, step: Step) -> Losses:
-        # All three read the same draws, so until there are picks, `baseline` and `selected` see the same batches.
+        # All read the same draws, so until there are picks, each sees the same batches as its control.
         draws = step.put(torch.rand(self.size.batch_size, generator=step.rng))
         picked = (self.picked_in > 0) & (self.picked_in <= self._round(step))
-        copies = len(self.inputs) - self.candidates.stop
-
-        def loss(head: nn.Module, with_picks: bool, with_copies: bool) -> Tensor:
-            allowed = F.pad(F.pad(picked & with_picks, (self.n_shots, 0), value=True), (0, copies), value=with_copies)
-            so_far = allowed.cumsum(0)
-            batch = torch.searchsorted(so_far, (draws * so_far[-1]).long(), right=True)
-            return class_loss(head(self.inputs[batch]), self.labels[batch])
-
+        shots, copies = picked.new_ones(len(picked), self.counts[0]), self.augmented.expand(-1, self.counts[1])
+        so_far = torch.cat([shots, copies, picked, picked & self.augmented], dim=1).cumsum(1)
+        batches = torch.searchsorted(so_far, (draws * so_far[:, -1:]).long(), right=True)
         return {
-            "baseline": loss(self.heads.baseline, with_picks=False, with_copies=False),
-            "copied": loss(self.heads.copied, with_picks=False, with_copies=True),
-            "selected": loss(self.heads.selected, with_picks=True, with_copies=False),
+            name: class_loss(self.heads.layers[name](self.inputs.index_select(0, batch)), self.labels[batch])
+            for name, batch in zip(self.curricula, batches, strict=True)
         }
 
     def after_step(self, step: Step) -> None:
-        if step.number + 1 == min(self.steps, BRIEF_EPOCHS * math.ceil(self.n_shots / self.size.batch_size)):
-            self.heads.brief.load_state_dict(self.heads.baseline.state_dict())
+        brief_steps = min(self.steps, BRIEF_EPOCHS * math.ceil(self.counts[0] / self.size.batch_size))
+        if step.number + 1 == brief_steps and "unselected" in self.curricula:
+            self.heads.layers["brief"].load_state_dict(self.heads.layers["unselected"].state_dict())
 
     @torch.no_grad()
-    def pick(self, round_number: int, rng: torch.Generator) -> None:
-        """Take each class's best candidate, from each branch if balanced.
+    def _pick(self, number: int, head: nn.Module, curriculum: Curriculum, step: Step) -> None:
+        """Take each class's or shot's first candidate, from each branch if balanced.
 
         A discarded cluster is taken again only when every cluster on offer has been taken as often.
         A candidate is never taken twice, so a class with none left gets none.
         """
-        probabilities = self.heads.selected(self.inputs[self.candidates]).softmax(1)
-        scores = probabilities.gather(1, self.labels[self.candidates, None])[:, 0]
-        merit = scores.cpu() if self.rules.self_paced else torch.rand(len(scores), generator=rng)
-        table = self.table.assign(merit=merit.numpy()).reset_index(drop=True)
+        inputs, labels = (x.split(self.counts)[2] for x in (self.inputs, self.labels))
+        scores = head(inputs).softmax(1).gather(1, labels[:, None])[:, 0]
+        merits = {"easiest": scores, "hardest": -scores, "random": torch.rand(len(scores), generator=step.rng)}
+        table = self.table.assign(merit=merits[curriculum.order or ""].cpu().numpy())
         for branches in [[name] for name in self.rules.branches] if self.rules.balanced else [self.rules.branches]:
-            table["taken"] = self.picked_in.cpu().numpy() > 0
+            table["taken"] = self.picked_in[number].cpu().numpy() > 0
             table["spent"] = table.groupby("cluster").taken.transform("sum") * self.rules.discard_clusters
             offered = table[table.branch.isin(branches) & ~table.taken]
             ranked = offered.sort_values(["spent", "merit"], ascending=[True, False])
-            best = ranked.drop_duplicates("way").index.tolist()
-            self.picked_in[best], self.picked_at[best] = round_number, scores[best]
+            first = ranked.drop_duplicates(curriculum.per).index.tolist()
+            self.picked_in[number, first], self.picked_at[number, first] = self._round(step), scores[first]
 
-    def picks(self) -> pd.DataFrame:
-        """The table's picked rows, with each one's round and score."""
-        table = self.table.assign(round=self.picked_in.cpu().numpy(), score=self.picked_at.cpu().numpy())
-        return table[table["round"] > 0].sort_values(["way", "round", "branch"])
+    def picks(self, name: str = "selected") -> pd.DataFrame:
+        """The rows of the table that this curriculum picked, with each one's round and score."""
+        rounds, scores = (x[list(self.curricula).index(name)].cpu().numpy() for x in (self.picked_in, self.picked_at))
+        return self.table.assign(round=rounds, score=scores)[rounds > 0].sort_values(["way", "round", "branch"])

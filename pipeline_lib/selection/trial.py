@@ -1,48 +1,53 @@
 """Self-paced learning on one trial's shots."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
 
 import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.compute import LIGHT_BATCH, Compute
 from pipeline_lib.core.randomness import seeded, stream
 from pipeline_lib.selection.classifier import Classifier
 from pipeline_lib.selection.params import SelectionRules, SelectSize
-from pipeline_lib.selection.self_paced import SelfPacedLearning
-from pipeline_lib.training.augment import augmented_copies
+from pipeline_lib.selection.self_paced import Activations, Curriculum, SelfPacedLearning
+from pipeline_lib.training.augment import augmented_copies, varied_copies
 from pipeline_lib.training.loop import Trainer
 
 
-def candidates_of(shots: Tensor, candidates: pd.DataFrame) -> pd.DataFrame:
-    """The candidates that were rendered from these shots [C, k], each with its `way`."""
-    ways = torch.arange(len(shots)).repeat_interleave(shots.shape[1])
-    return candidates.merge(pd.DataFrame({"row": shots.flatten().numpy(), "way": ways.numpy()}), on="row")
+@dataclass(frozen=True)
+class Selector:
+    photos: Tensor
+    renders: Tensor
+    """8-bit, as are the photos."""
+    candidates: pd.DataFrame
+    """Each `render` with its `row` among the photos, its `branch` and its `cluster`."""
+    classifiers: Mapping[str, Classifier]
+    """The first picks, and the last learns from the picks."""
+    rules: SelectionRules
+    size: SelectSize
+    trainer: Trainer
+    compute: Compute
 
+    def run(self, name: str, shots: Tensor, curricula: Mapping[str, Curriculum]) -> SelfPacedLearning:
+        """`shots` [C, k] are rows of the photos. Each has as many 2D copies as candidates."""
+        ways = torch.arange(len(shots)).repeat_interleave(shots.shape[1])
+        table = self.candidates.merge(pd.DataFrame({"row": shots.flatten().numpy(), "way": ways.numpy()}), on="row")
+        photos, renders = self.photos[shots.flatten()], self.renders[torch.tensor(table.render.tolist()).long()]
+        rng, copies, varied = stream(self.trainer.seed, "select", name), photos, renders
+        if any(curriculum.augmented for curriculum in curricula.values()):
+            copies = augmented_copies(photos, max(1, len(table) // len(photos)), rng)
+            varied = varied_copies(renders, rng)
 
-def select_renders(
-    name: str,
-    shots: Tensor,
-    renders: Tensor,
-    table: pd.DataFrame,
-    classifiers: Mapping[str, Classifier],
-    rules: SelectionRules,
-    size: SelectSize,
-    trainer: Trainer,
-    compute: Compute,
-) -> SelfPacedLearning:
-    """The first classifier picks, and the last learns from the picks. `shots` [C, k, 3, S, S] are 8-bit."""
-    photos = shots.flatten(0, 1)
-    copies = augmented_copies(photos, max(1, len(table) // len(photos)), stream(trainer.seed, "select", name))
-    task = None
-    for kind, classifier in classifiers.items():
-        encode = partial(compute.map, classifier.encode)
-        real, varied = (encode(x).unflatten(0, (len(shots), -1)) for x in (photos, copies))
-        rendered = encode(renders, rows=torch.tensor(table.render.tolist()).long())
-        with seeded(trainer.seed, "select", name):
-            task = SelfPacedLearning(real, varied, rendered, table, rules, size, ranker=task)
-        trainer.fit(task, f"{name} {kind}", task.steps, size.learning_rate)
-    assert task
-    return task
+        task = None
+        for kind, classifier in self.classifiers.items():
+            encode = partial(self.compute.map, classifier.encode, cpu_batch=LIGHT_BATCH)
+            real, copied = (encode(x).unflatten(0, (len(shots), -1)) for x in (photos, copies))
+            seen = Activations(real, copied, encode(renders), encode(varied))
+            with seeded(self.trainer.seed, "select", name):
+                task = SelfPacedLearning(seen, table, curricula, self.rules, self.size, ranker=task)
+            self.trainer.fit(task, f"{name} {kind}", task.steps, self.size.learning_rate)
+        assert task
+        return task

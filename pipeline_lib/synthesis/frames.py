@@ -46,6 +46,12 @@ class Frames:
     """8-bit [V, 3, S, S]"""
     boxes: Tensor
     """Round the object in each."""
+    renders: Tensor | None = None
+    """The same pictures before a guided generator retouched them: its control."""
+
+    def bare(self) -> Self:
+        assert self.renders is not None
+        return type(self)(self.renders, self.boxes)
 
     def crops(self, size_px: int) -> Tensor:
         """As networks and judges see a photo: its box, stretched to a square."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Self
 
 import torch
@@ -22,7 +23,7 @@ from pipeline_lib.synthesis.frames import Frames, Framing
 
 FRAME_PX = 256
 
-_VIEWS_AT_ONCE = 12
+_PHOTOS_AT_ONCE, _VIEWS_AT_ONCE = 8, 6
 
 
 @dataclass(frozen=True)
@@ -38,15 +39,18 @@ class Crops:
 
 @dataclass(frozen=True)
 class Scene:
-    """All that stays the same while one object turns."""
+    """For each of some photos, all that stays the same while its object turns."""
 
     features: Tensor
-    """[1, D]: the student's."""
+    """[N, D]: the student's."""
     style: Tensor
     noise: Tensor
     mesh: TexturedMeshes | None
     background: Tensor
-    """[1, 3, S, S], at the size of the frames."""
+    """[N, 3, S, S], at the size of the frames."""
+
+    def __getitem__(self, index: Tensor) -> Self:
+        return replace(self, **{name: part[index] for name, part in vars(self).items() if part is not None})
 
     def levelled(self) -> Self:
         return replace(self, mesh=self.mesh and self.mesh.levelled())
@@ -58,8 +62,6 @@ class Imaginer:
     bowtie: Bowtie
     reconstructor: Reconstructor | None
     compute: Compute
-    retouches: bool = True
-    """If not, frames are the bare mesh renders: the generator's control."""
 
     @classmethod
     def of(cls, model: Model, compute: Compute) -> Self:
@@ -80,11 +82,11 @@ class Imaginer:
         style: Crops | None = None,
         seed: int = 0,
     ) -> Scene:
-        """Of one photo. `others` of its class fill the sides that it does not show; a `style` gives its colours."""
+        """`others` of a photo's class fill the sides that it does not show; a `style` gives its colours."""
         features = self.compute.run(self.student.encode, crops.low).to(self.compute.device)
         styled = features if style is None else self.compute.run(self.student.encode, style.low).to(features)
-        noise = self.bowtie.draw_noise(1, stream(seed)).to(features)
-        scene = Scene(features, styled, noise, None, features.new_zeros(1, 3, size_px, size_px))
+        noise = self.bowtie.draw_noise(1, stream(seed)).to(features).expand(len(features), -1)
+        scene = Scene(features, styled, noise, None, features.new_zeros(len(features), 3, size_px, size_px))
         if not self.reconstructor:
             return scene
 
@@ -97,7 +99,7 @@ class Imaginer:
             mesh = self.reconstructor.completed(mesh, [reconstruct(other) for other in others])
         scene = replace(scene, mesh=mesh.dressed_as(reconstruct(style)) if style else mesh)
         background = mesh.backgrounds[:, :3]
-        if self.retouches and not self.bowtie.generator.is_guided:  # which paints its own round the object
+        if not self.bowtie.generator.is_guided:  # which paints its own round the object
             background = background.mean((2, 3), keepdim=True).expand_as(background)
         return replace(scene, background=background)
 
@@ -107,46 +109,48 @@ class Imaginer:
             return self.bowtie.imagine(features, rotations, noise, guides, style)
 
     def frames(self, scene: Scene, rotations: Tensor) -> Frames:
-        """One for each of `rotations` [V, 3, 3]."""
+        """Of a scene of one photo: a frame for each of `rotations` [V, 3, 3]."""
         parts = [self._frames(scene, some.to(self.compute.device)) for some in rotations.split(_VIEWS_AT_ONCE)]
-        return Frames(torch.cat([to_bytes(x).cpu() for x, _ in parts]), torch.cat([boxes.cpu() for _, boxes in parts]))
+        boxes, *layers = (torch.cat(x).cpu() for x in zip(*parts, strict=True))
+        return Frames(layers[0], boxes, *layers[1:])
 
     @torch.no_grad()
-    def _frames(self, scene: Scene, rotations: Tensor) -> tuple[Tensor, Tensor]:
+    def _frames(self, scene: Scene, rotations: Tensor) -> tuple[Tensor, ...]:
+        """The boxes, the pictures and, if the generator is guided, the bare renders."""
         size_px, background = scene.background.shape[-1], scene.background.expand(len(rotations), -1, -1, -1)
         if not (scene.mesh and self.reconstructor):  # nothing says what the object's proportions are
             whole = torch.tensor([0.0, 0, 1, 1]).expand(len(rotations), 4)
-            return resize(self._generate(scene, rotations, None), size_px, "bicubic"), whole
+            return whole, to_bytes(resize(self._generate(scene, rotations, None), size_px, "bicubic"))
 
         meshes, sphere = scene.mesh.expanded(len(rotations)), self.reconstructor.network.sphere
         windows, frames = Windows.around(meshes, rotations), Windows.at_one_scale(meshes, rotations)
         framing = Framing.of(windows, frames)
-        if self.retouches and not self.bowtie.generator.is_guided:
+        if not self.bowtie.generator.is_guided:
             pasted = framing.paste(F.pad(self._generate(scene, rotations, None), (0, 0, 0, 0, 0, 1), value=1), size_px)
-            return pasted[:, :3] + (1 - pasted[:, 3:]) * background, framing.boxes
+            return framing.boxes, to_bytes(pasted[:, :3] + (1 - pasted[:, 3:]) * background)
 
         colours, coverage = Layer.draw_colours(meshes, sphere, frames, size_px)
-        pictures = colours + (1 - coverage) * background
-        if self.retouches:
-            # What the generator changes at its own size, on and beside the object, is laid over the sharp render.
-            layer = Layer.draw(meshes, sphere, windows, self.image_px)
-            reduced = resize(scene.background, 2 * self.image_px).expand(len(rotations), -1, -1, -1)
-            behind = framing.cut(reduced, self.image_px)
-            guides = layer.guides(F.pad(behind, (0, 0, 0, 0, 0, 1), value=1))
-            near = F.avg_pool2d(dilate(layer.coverage, self.image_px // 16), 5, 1, 2)
-            pictures += framing.paste(near * (self._generate(scene, rotations, guides) - guides[:, :3]), size_px)
-        return pictures, framing.boxes
+        renders = colours + (1 - coverage) * background
+        # What the generator changes at its own size, on and beside the object, is laid over the sharp render.
+        layer = Layer.draw(meshes, sphere, windows, self.image_px)
+        reduced = resize(scene.background, 2 * self.image_px).expand(len(rotations), -1, -1, -1)
+        guides = layer.guides(F.pad(framing.cut(reduced, self.image_px), (0, 0, 0, 0, 0, 1), value=1))
+        near = F.avg_pool2d(dilate(layer.coverage, self.image_px // 16), 5, 1, 2)
+        changes = framing.paste(near * (self._generate(scene, rotations, guides) - guides[:, :3]), size_px)
+        return framing.boxes, to_bytes(renders + changes), to_bytes(renders)
 
     def turn(
         self, crops: Crops, rows: Tensor, rotations: Tensor, size_px: int = FRAME_PX, level: bool = False, seed: int = 0
     ) -> Iterable[Frames]:
         """The frames of each of these `rows` of the photos, at its `rotations` [N, V, 3, 3]. None affects another."""
 
-        def frames(place: int) -> Frames:
-            scene = self.scene(crops[rows[place, None]], size_px, seed=seed)
-            return self.frames(scene.levelled() if level else scene, rotations[place])
+        def frames(places: Tensor) -> list[Frames]:
+            scenes = self.scene(crops[rows[places]], size_px, seed=seed)
+            scenes = scenes.levelled() if level else scenes
+            return [self.frames(scenes[torch.tensor([n])], views) for n, views in enumerate(rotations[places])]
 
-        return tqdm(self.compute.each(frames, range(len(rows))), "views", len(rows), False, delay=2, mininterval=2)
+        parts = self.compute.each(frames, torch.arange(len(rows)).split(_PHOTOS_AT_ONCE))
+        return tqdm(chain.from_iterable(parts), "views", len(rows), False, delay=2, mininterval=2)
 
     def views(self, crops: Crops, rows: Tensor, rotations: Tensor, **options: Any) -> Tensor:
         """Those frames as networks see them: 8-bit [N, V, 3, S, S]."""

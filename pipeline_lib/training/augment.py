@@ -45,10 +45,13 @@ def random_affine(images: Tensor, rng: torch.Generator) -> Tensor:
     return _brighten(moved, rng)
 
 
+def varied_copies(photos: Tensor, rng: torch.Generator) -> Tensor:
+    """`random_affine` of 8-bit photos."""
+    return torch.cat([to_bytes(random_affine(to_unit(x), rng)) if len(x) else x for x in photos.split(256)])
+
+
 def augmented_copies(photos: Tensor, count: int, rng: torch.Generator) -> Tensor:
     """The 2D control for synthetic images: [N * count] 8-bit copies, each photo's mirror image and then variations."""
-    copies = torch.cat(
-        [to_bytes(random_affine(to_unit(x), rng)) for x in photos.repeat_interleave(count, dim=0).split(256)]
-    )
+    copies = varied_copies(photos.repeat_interleave(count, dim=0), rng)
     copies[::count] = photos.flip(-1)
     return copies
