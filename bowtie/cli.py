@@ -37,7 +37,9 @@ BoxText = Annotated[
     str | None, Option("--box", metavar="X,Y,W,H", help="The object's box, in pixels from the top left.")
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
-Precision = Annotated[str, Option(help="auto, float32 or bfloat16.")]
+Precision = Annotated[
+    str, Option(help="auto (the quickest that the hardware has, down to 8 bits), float32 or bfloat16.")
+]
 
 
 def say(lines: Iterable[str]) -> None:
@@ -222,6 +224,7 @@ def imagine(
     cropped: Cropped = False,
     force: Force = False,
     device: Device = "auto",
+    precision: Precision = "auto",
 ) -> None:
     """Write new views, a turntable and a textured mesh of the object in a photo."""
     written = bowtie.imagine(
@@ -237,6 +240,7 @@ def imagine(
         cropped=cropped,
         overwrite=force,
         device=device,
+        precision=precision,
     )
     say(map(str, written.values()))
     if "mesh" not in written:

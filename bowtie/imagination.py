@@ -52,6 +52,7 @@ def imagine(
     any_kind: bool = False,
     overwrite: bool = False,
     device: str = "auto",
+    precision: str = "auto",
 ) -> dict[str, Path]:
     """Write to the folder `out` the view asked for; a sheet, a turntable and a page that start from it; and a mesh.
 
@@ -66,7 +67,7 @@ def imagine(
         raise BowtieError(f"Give 1 to {MAX_PHOTOS} photos, and a size from {SIZES_PX[0]} to {SIZES_PX[-1]} px")
     _require_free(out, overwrite, [*photos, style])
     loaded = _open_generator(model)
-    embedder = Embedder(loaded, Compute.pick("auto", device), only=["teacher"])
+    embedder = Embedder(loaded, Compute.pick(precision, device), only=["teacher"])
     imaginer, cropper = Imaginer.of(loaded, embedder.compute), Cropper(loaded, embedder)
 
     recipe = replace(embedder.recipe, decode_px=max(embedder.recipe.decode_px, size_px))
