@@ -1,5 +1,7 @@
 """Photos a second of `Predictor`, beside a plain timm loop over the same two networks at the same precision.
 
+With `auto` Bowtie may multiply in 8 bits, which timm cannot.
+
 python -m benchmarks.throughput FOLDER...
 
 Each FOLDER holds a folder per class. Its first k photos of each class are enrolled, and some of the rest asked about.
@@ -17,7 +19,7 @@ from benchmarks.records import record
 from benchmarks.timm_peer import TimmLoop
 from pipeline_lib.core.compute import Compute
 
-SHOTS, PHOTOS, PRECISIONS = (1, 5), 96, ("bfloat16", "float32")
+SHOTS, PHOTOS, PRECISIONS = (1, 5), 64, ("auto", "bfloat16", "float32")
 
 
 def enroll_first(folder: Path, k: int, scratch: Path) -> Path:

@@ -6,7 +6,7 @@ import timm
 import torch
 import torch.nn.functional as F
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from pipeline_lib.core.backbone import Backbone
 from pipeline_lib.core.compute import Compute
@@ -19,11 +19,19 @@ NETWORKS = {
 SIZE_PX, BATCH = 224, 16
 
 
+def plain_timm(backbone: Backbone) -> nn.Module:
+    """The same transformer, of timm's own layers."""
+    net = timm.create_model(**backbone.architecture, img_size=backbone.input_px, num_classes=0)
+    net.load_state_dict(backbone.net.state_dict())
+    return net.eval()
+
+
 class TimmLoop:
     def __init__(self, name: str, compute: Compute) -> None:
         """Bowtie only finds the weights. The network and its preprocessing are timm's own."""
-        self.net, self.compute = Backbone(NETWORKS[name], True, SIZE_PX, num_classes=0).net.to(compute.device), compute
-        config = timm.data.resolve_model_data_config(self.net)
+        backbone = Backbone(NETWORKS[name], True, SIZE_PX, num_classes=0)
+        self.net, self.compute = plain_timm(backbone).to(compute.device), compute
+        config = timm.data.resolve_model_data_config(backbone.net)
         self.transform = timm.data.create_transform(
             **config | {"input_size": (3, SIZE_PX, SIZE_PX), "crop_pct": 1.0, "crop_mode": "squash"}
         )

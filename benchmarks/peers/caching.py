@@ -7,11 +7,11 @@ and both sides' one-shot accuracy on the photos shows what the rounding costs.
 import tempfile
 from pathlib import Path
 
-import timm
 import torch
 import torch.nn.functional as F
 
 from benchmarks.peers.race import COMPUTE, Row, race
+from benchmarks.timm_peer import plain_timm
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.fewshot.validation import one_shot_accuracy
@@ -24,9 +24,7 @@ PHOTOS_PER_CLASS = {"float32": 2, "bfloat16": 5, "int8": 15}
 def compare(precision: str, compute: Compute) -> Row:
     data, encoder = Prepared(DATA / "prepare"), Encoder.load(DATA / "trunk/encoder.safetensors")
     rows, backbone = data.first_of_each_class(data.meta_val, PHOTOS_PER_CLASS[precision]), encoder.backbone
-    plain = timm.create_model(**backbone.architecture, img_size=backbone.input_px, num_classes=0)
-    plain.load_state_dict(backbone.net.state_dict())
-    plain.to(compute.device).eval()
+    plain = plain_timm(backbone).to(compute.device)
     compute.for_inference(encoder)
     photos = data.high[rows]
 
