@@ -38,7 +38,7 @@ BoxText = Annotated[
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
 Precision = Annotated[
-    str, Option(help="auto (the quickest that the hardware has, down to 8 bits), float32 or bfloat16.")
+    str, Option(help="auto (the quickest here, down to 8 bits), float32 or bfloat16.")
 ]
 
 
