@@ -3,7 +3,7 @@ data_root: data/photos    # your data; while this folder is empty, builtin is dr
 budget: demo              # which of the budgets below sets the sizes
 seed: 0
 device: auto              # a GPU if there is one; or cpu, cuda or mps
-precision: auto           # bfloat16 where the hardware has it; or float32, or bfloat16
+precision: auto           # the quickest that the hardware has, down to 8 bits; or float32, or bfloat16
 lambda_cat: 1.0           # weight of the categorical loss (FBNet eq. 5)
 lambda_id: 10.0           # weight of the identity loss (FBNet eq. 5)
 distillation: true        # false trains the student on class labels instead (FBNet table 4)
@@ -143,7 +143,7 @@ budgets:
              learning_rate: 0.002}
     evaluate: {azimuths: 12}
 
-  cpu:                    # all of CUB within 100 minutes on 2 cores
+  cpu:                    # all of CUB in about 70 minutes on 2 cores
     pretrained: true
     source: {species: 200, photos_per_species: 60, image_px: 256}
     prepare: {high_px: 196, low_px: 64, trials: 20, trained_trials: 5}

@@ -2,8 +2,8 @@
 
 python -m benchmarks.speed [NAME TIMES.csv [RUN_FOLDER]]
 
-NAME is demo, 12000 or 120000. With RUN_FOLDER, images are counted too. Without arguments, it only writes
-the page again.
+NAME is demo, cpu, demo-float32, quick-float32, 12000 or 120000. With RUN_FOLDER, images are counted too. Without
+arguments, it only writes the page again.
 """
 
 import sys
@@ -44,7 +44,8 @@ def side_by_side(title: str, runs: dict[str, str]) -> str:
 
 def tables() -> list[str]:
     return [
-        side_by_side("Each stage", {"demo": "Demo"}),
+        side_by_side("Each stage", {"demo": "Demo", "cpu": "All of CUB"}),
+        side_by_side("With `precision: float32`", {"demo-float32": "Demo", "quick-float32": "`make quick`"}),
         side_by_side("On stand-ins, with version 0.2.0", {"12000": "12,000 photos", "120000": "120,000 photos"}),
     ]
 
