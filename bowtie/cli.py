@@ -37,9 +37,7 @@ BoxText = Annotated[
     str | None, Option("--box", metavar="X,Y,W,H", help="The object's box, in pixels from the top left.")
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
-Precision = Annotated[
-    str, Option(help="auto (the quickest here, down to 8 bits), float32 or bfloat16.")
-]
+Precision = Annotated[str, Option(help="auto (the quickest here, down to 8 bits), float32 or bfloat16.")]
 
 
 def say(lines: Iterable[str]) -> None:
