@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from pipeline_lib.core.compute import Compute
+from pipeline_lib.core.layers import AdaIN
 from pipeline_lib.core.products import WideLinear, quantise
 from pipeline_lib.recognition.encoder import Encoder
 from tests.project import ROOT
@@ -84,3 +85,11 @@ def test_a_stage_limits_spinning_before_torch_loads_unless_the_user_has_chosen(g
     others = {key: x for key, x in os.environ.items() if key not in ("GOMP_SPINCOUNT", "OMP_WAIT_POLICY")}
     said = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, env=others | given, text=True)
     assert said.split() == [spins, "False"]
+
+
+@pytest.mark.parametrize("space", [(5, 6), (3, 4, 5)])
+def test_adain_is_instance_normalisation_with_the_styles_scale_and_shift(rng, space):
+    layer, features, style = AdaIN(7, 8), 3 + 2 * torch.randn(2, 8, *space), torch.randn(2, 7)
+    scale, shift = layer.affine(style).view(2, -1, *[1] * len(space)).chunk(2, dim=1)
+    expected = F.leaky_relu((1 + scale) * F.instance_norm(features) + shift, 0.2)
+    torch.testing.assert_close(layer(features, style), expected)
