@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 import torch.nn.functional as F
 
-from benchmarks.peers.race import COMPUTE, Row, race
+from benchmarks.peers.race import COMPUTE, Row, peer_autocast, race
 from benchmarks.timm_peer import plain_timm
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.datasets.prepared import Prepared
@@ -32,7 +32,7 @@ def compare(precision: str, compute: Compute) -> Row:
         return f"Top-1 {one_shot_accuracy(F.normalize(pooled), data.labels[rows]):.1f}"
 
     def theirs() -> torch.Tensor:
-        with torch.no_grad(), torch.autocast(compute.device.type, torch.bfloat16, enabled=compute.bfloat16):
+        with torch.no_grad(), peer_autocast(compute):
             return torch.cat([plain(backbone.preprocess(x.to(compute.device) / 255)).cpu() for x in photos.split(32)])
 
     def ours() -> torch.Tensor:

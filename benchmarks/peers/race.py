@@ -39,6 +39,6 @@ def race(what: str, count: int, ours: Work, peer: str, theirs: Work, rounds: int
     }
 
 
-def peer_autocast() -> torch.autocast:
+def peer_autocast(compute: Compute = COMPUTE) -> torch.autocast:
     """A peer gets the run's precision too."""
-    return torch.autocast(COMPUTE.device.type, torch.bfloat16, enabled=COMPUTE.bfloat16)
+    return torch.autocast(compute.device.type, torch.bfloat16, enabled=compute.bfloat16)

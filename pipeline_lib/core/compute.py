@@ -86,6 +86,13 @@ class Compute:
         """`map`, for work that is too small to share among cores: on a CPU, an item on each."""
         return (thread_map if self.device.type == "cpu" else map)(function, items)
 
+    def in_batches(
+        self, function: Callable[[Tensor], list[Result]], rows: Tensor, size: int, label: str
+    ) -> Iterable[Result]:
+        """A result for each row, with progress, of a function that gives those of `size` rows together."""
+        results = chain.from_iterable(self.each(function, rows.split(size)))
+        return tqdm(results, label, len(rows), leave=False, delay=2, mininterval=2)
+
     def run(self, function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
         """Call `function` on the device without gradients. The result is on the CPU, and never in bfloat16."""
         with torch.no_grad(), self.autocast():

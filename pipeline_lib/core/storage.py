@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, BinaryIO, Self
 
 import numpy as np
 import psutil
@@ -74,25 +74,28 @@ def unnest(prefix: str, tensors: Mapping[str, Tensor], separator: str = "/") -> 
     return {name.removeprefix(start): tensor for name, tensor in tensors.items() if name.startswith(start)}
 
 
+def _write_header(file: BinaryIO, dtype: np.dtype, shape: tuple[int, ...]) -> None:
+    np.lib.format.write_array_header_1_0(file, {"descr": dtype.str, "fortran_order": False, "shape": shape})
+
+
 @contextmanager
 def array_writer(path: Path) -> Iterator[Callable[[Tensor], None]]:
     """Yield a function that appends rows to a new .npy file, for results that may not fit in memory.
 
     A mapped file would be as easy, but on a full disk it ends the process with a bus error and no message.
     """
-    header: dict[str, Any] = {"fortran_order": False, "shape": (0,)}
+    count = 0
 
     def append(rows: Tensor) -> None:
-        array = rows.cpu().contiguous().numpy()
-        header.update(descr=array.dtype.str, shape=(header["shape"][0] + len(array), *array.shape[1:]))
-        if not file.tell():
-            np.lib.format.write_array_header_1_0(file, header)
+        nonlocal count
+        array, count = rows.cpu().contiguous().numpy(), count + len(rows)
+        file.seek(0)
+        _write_header(file, array.dtype, (count, *array.shape[1:]))  # NumPy pads it so that its row count can grow
+        file.seek(0, os.SEEK_END)
         file.write(array.data)
 
     with path.open("wb") as file:
         yield append
-        file.seek(0)
-        np.lib.format.write_array_header_1_0(file, header)  # NumPy pads a header so that its row count can grow
 
 
 @dataclass(frozen=True)
@@ -105,9 +108,7 @@ class RowFile:
     @classmethod
     def create(cls, path: Path, count: int, row_shape: tuple[int, ...]) -> Self:
         with path.open("wb") as file:
-            np.lib.format.write_array_header_1_0(
-                file, {"descr": "|u1", "fortran_order": False, "shape": (count, *row_shape)}
-            )
+            _write_header(file, np.dtype("uint8"), (count, *row_shape))
             return cls(path, file.tell())
 
     def write(self, start: int, rows: Sequence[Tensor]) -> None:

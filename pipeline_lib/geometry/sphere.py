@@ -45,7 +45,8 @@ class Sphere(nn.Module):
 
     def face_normals(self, points: Tensor) -> Tensor:
         """[N, F, 3], as long as twice the face's area."""
-        a, b, c = (points.movedim(0, -1).contiguous().index_select(0, corner) for corner in self.faces.T)
+        by_vertex = points.movedim(0, -1).contiguous()
+        a, b, c = (by_vertex.index_select(0, corner) for corner in self.faces.T)
         (x, y, z), (u, v, w) = (b - a).unbind(1), (c - a).unbind(1)
         return torch.stack([y * w - z * v, z * u - x * w, x * v - y * u], dim=1).movedim(-1, 0)
 

@@ -2,12 +2,10 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.pixels import resize
@@ -44,8 +42,7 @@ class Renderer:
             meshes = self.reconstruct(batch)
             return [function(meshes[place], batch[place]) for place in torch.arange(len(batch))[:, None]]
 
-        results = chain.from_iterable(compute.each(of_batch, rows.split(BATCH)))
-        return tqdm(results, "rendering", len(rows), delay=2, mininterval=2)
+        return compute.in_batches(of_batch, rows, BATCH, "rendering")
 
     def views(self, meshes: TexturedMeshes, rows: Tensor, rotations: Tensor) -> Renders:
         """An equal share of `rotations` for each mesh. `rows` are the photos that gave the textures."""

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import Any, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from tqdm import tqdm
 
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.model import Model
@@ -149,8 +147,7 @@ class Imaginer:
             scenes = scenes.levelled() if level else scenes
             return [self.frames(scenes[torch.tensor([n])], views) for n, views in enumerate(rotations[places])]
 
-        parts = self.compute.each(frames, torch.arange(len(rows)).split(_PHOTOS_AT_ONCE))
-        return tqdm(chain.from_iterable(parts), "views", len(rows), False, delay=2, mininterval=2)
+        return self.compute.in_batches(frames, torch.arange(len(rows)), _PHOTOS_AT_ONCE, "views")
 
     def views(self, crops: Crops, rows: Tensor, rotations: Tensor, **options: Any) -> Tensor:
         """Those frames as networks see them: 8-bit [N, V, 3, S, S]."""
