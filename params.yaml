@@ -46,6 +46,7 @@ select:                   # these values are the paper's "SPL w/ all"
   self_paced: true        # false picks at random
   balanced: true          # one pick from each branch a round, instead of one from all
   discard_clusters: true
+  controls: true          # whether the baselines and our own picks are trained beside the paper's
 
 bowtie:
   rule: prototypes        # how a query meets the support set: prototypes, neighbours (Matching Net) or linear

@@ -60,7 +60,7 @@ def _selection(details: Details) -> Iterator[str]:
         "2D copies": ("copied_top5", "hardest_gain_over_copied_top5"),
         "random picks": ("drawn_top5", "hardest_gain_over_drawn_top5"),
     }
-    if "selected_top5_k1" in details["accuracy"]:
+    if "unselected_top5_k1" in details["accuracy"]:
         result = _against(details, "selected_top5", paper)
         yield f"With the paper's picks, the ranking classifier's top-5 accuracy is {result}."
         yield f"With hardest-first picks and 2D copies it is {_against(details, 'hardest_top5', ours)}."

@@ -25,6 +25,7 @@ class SelectionRules(Section):
     self_paced: bool
     balanced: bool
     discard_clusters: bool
+    controls: bool = True
 
 
 class SelectSize(Section):

@@ -33,8 +33,10 @@ class Curriculum:
 
 def curricula(rules: SelectionRules) -> dict[str, Curriculum]:
     """The paper's is `selected`, and ours is `hardest`. The others are their controls."""
-    return {
-        "selected": Curriculum("easiest" if rules.self_paced else "random"),
+    papers = {"selected": Curriculum("easiest" if rules.self_paced else "random")}
+    if not rules.controls:
+        return papers
+    return papers | {
         "unselected": Curriculum(),
         "hardest": Curriculum("hardest", "row", augmented=True),
         "drawn": Curriculum("random", "row", augmented=True),
@@ -53,7 +55,7 @@ class Activations:
     candidates: Tensor
     """[M, D]"""
     candidate_copies: Tensor
-    """[M, D]"""
+    """[M, D]. This and `copies` may be empty if no curriculum is augmented."""
 
 
 class NovelHeads(Network):
@@ -66,7 +68,8 @@ class NovelHeads(Network):
         super().__init__(width=width, n_way=n_way, names=names)
         first = nn.Linear(width, n_way)
         self.layers = nn.ModuleDict({name: copy.deepcopy(first) for name in names})
-        self.layers["brief"] = first.requires_grad_(False)
+        if "unselected" in names:
+            self.layers["brief"] = first.requires_grad_(False)
 
 
 class SelfPacedLearning(Task):

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 
 import pandas as pd
 import torch
@@ -36,16 +35,16 @@ class Selector:
         ways = torch.arange(len(shots)).repeat_interleave(shots.shape[1])
         table = self.candidates.merge(pd.DataFrame({"row": shots.flatten().numpy(), "way": ways.numpy()}), on="row")
         photos, renders = self.photos[shots.flatten()], self.renders[torch.tensor(table.render.tolist()).long()]
-        rng, copies, varied = stream(self.trainer.seed, "select", name), photos, renders
+        pictures, rng = [photos, renders], stream(self.trainer.seed, "select", name)
         if any(curriculum.augmented for curriculum in curricula.values()):
-            copies = augmented_copies(photos, max(1, len(table) // len(photos)), rng)
-            varied = varied_copies(renders, rng)
+            pictures += [augmented_copies(photos, max(1, len(table) // len(photos)), rng), varied_copies(renders, rng)]
 
         task = None
         for kind, classifier in self.classifiers.items():
-            encode = partial(self.compute.map, classifier.encode, cpu_batch=LIGHT_BATCH)
-            real, copied = (encode(x).unflatten(0, (len(shots), -1)) for x in (photos, copies))
-            seen = Activations(real, copied, encode(renders), encode(varied))
+            real, candidates, *more = (self.compute.map(classifier.encode, x, cpu_batch=LIGHT_BATCH) for x in pictures)
+            copies, candidate_copies = more or (real[:0], candidates[:0])
+            real, copies = (x.unflatten(0, (len(shots), -1)) for x in (real, copies))
+            seen = Activations(real, copies, candidates, candidate_copies)
             with seeded(self.trainer.seed, "select", name):
                 task = SelfPacedLearning(seen, table, curricula, self.rules, self.size, ranker=task)
             self.trainer.fit(task, f"{name} {kind}", task.steps, self.size.learning_rate)
