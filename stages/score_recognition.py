@@ -1,11 +1,13 @@
 """Score the exported recogniser and the bowtie's low-resolution one on test photos, each beside its controls."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
 from pipeline_lib.core.model import Model
 from pipeline_lib.core.params import PRETRAINED, SEED
@@ -16,6 +18,7 @@ from pipeline_lib.evaluation.details import write_details
 from pipeline_lib.evaluation.recognition import score_recogniser
 from pipeline_lib.evaluation.sheets import save_confusions
 from pipeline_lib.fewshot.learner import classify
+from pipeline_lib.fewshot.support import Features
 from pipeline_lib.recognition.params import FEATURES_SIZE, STUDENT_SIZE, TRUNK_SIZE
 from pipeline_lib.recognition.recogniser import Recogniser
 from pipeline_lib.synthesis.bowtie import Bowtie
@@ -46,11 +49,17 @@ def main(stage: Stage) -> None:
         "student_{}_64px": student,
         "frozen_{}_64px": F.normalize(open_array(stage.input("student") / "frozen.npy")),
     }
+    base: dict[str, float] = {}
     for name, features in cached.items():
         scores.add_features(name, features)
-    base = {name.format("top1"): base_accuracy(data, features) for name, features in cached.items()}
+        base |= base_accuracy(name.format("top1"), data, features)
 
     choices = json.loads((stage.input("finetune") / "enrolments.json").read_text())
+
+    def logits(kind: str, trained: Bowtie, k: int, synthetic: Features) -> Callable[[Tensor, Tensor], Tensor]:
+        head = trained.head if kind == "bowtie" else trained.control
+        return partial(head.logits, synthetic=synthetic, settings=HeadSettings(**choices[str(k)][kind]))
+
     mirrored = load_tensors(stage.input("features") / "mirrored.safetensors")
     for trial, k in data.trained_runs:
         shots, name = data.shots(trial, k), run_name(trial, k)
@@ -60,11 +69,10 @@ def main(stage: Stage) -> None:
         tuned = Bowtie.load(stage.input("finetune") / f"{name}.safetensors").requires_grad_(False)
         synthetic = load_tensors(stage.input("finetune") / f"{name}_support.safetensors")
         for kind, measure in MEASURES.items():
-            head, settings = tuned.head if kind == "bowtie" else tuned.control, HeadSettings(**choices[str(k)][kind])
-            scores.add(measure, trial, k, head.logits(student[data.novel_test], student[shots], synthetic, settings))
+            scores.add(measure, trial, k, logits(kind, tuned, k, synthetic)(student[data.novel_test], student[shots]))
 
-    settings = HeadSettings(**choices[str(data.shot_counts[-1])]["bowtie"])
-    base["top1_64px"] = base_accuracy(data, student, partial(bowtie.head.logits, synthetic={}, settings=settings))
+    for kind, measure in MEASURES.items():
+        base |= base_accuracy(measure.format("top1"), data, student, logits(kind, bowtie, data.shot_counts[-1], {}))
     protocol = data.protocol(params[SEED], params[PRETRAINED]) | {
         "teacher": str(params[TRUNK_SIZE]),
         "frozen_backbones": ", ".join(params[FEATURES_SIZE].backbones) or "none",

@@ -26,7 +26,7 @@ from pipeline_lib.evaluation.metrics import (
     aligned_view_error,
     class_consistency,
     frechet_distance,
-    inception_score,
+    inception_scores,
     kernel_distance,
     nearest_distance,
     pair_distance,
@@ -64,13 +64,13 @@ def test_fid_kid_and_is_agree_with_torch_fidelity(sets, rng):
     assert frechet_distance(*sets) == pytest.approx(fid["frechet_inception_distance"])
     kid = kid_features_to_metric(*sets, kid_subsets=1, kid_subset_size=60, verbose=False)
     assert kernel_distance(*sets) == pytest.approx(kid["kernel_inception_distance_mean"])
-    assert inception_score(sets[1], rng, splits=1) == pytest.approx(
+    assert inception_scores(sets[1], rng, splits=1)[0] == pytest.approx(
         isc_features_to_metric(sets[1], splits=1)["inception_score_mean"]
     )
 
 
 def test_is_does_not_suffer_from_sorted_input(rng):
-    assert inception_score(50 * torch.eye(4).repeat_interleave(500, dim=0), rng) == pytest.approx(4, abs=0.1)
+    assert inception_scores(50 * torch.eye(4).repeat_interleave(500, dim=0), rng) == pytest.approx([4] * 10, abs=0.1)
 
 
 def test_the_standard_network_is_a_parameter_away(monkeypatch, rng):
@@ -281,4 +281,4 @@ def test_the_findings_name_the_strongest_control(finished):
 
 
 def test_ten_images_have_no_inception_score(rng):
-    assert inception_score(torch.randn(10, 7), rng) is None
+    assert inception_scores(torch.randn(10, 7), rng) == []

@@ -4,6 +4,7 @@ Both have the real photos' features already.
 """
 
 import tempfile
+from statistics import fmean
 
 import torch
 import torch_fidelity
@@ -15,7 +16,7 @@ from benchmarks.peers.race import COMPUTE, Row, peer_autocast, race
 from pipeline_lib.core.randomness import spread, stream
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation.inception import FidNetwork
-from pipeline_lib.evaluation.metrics import frechet_distance, inception_score, kernel_distance
+from pipeline_lib.evaluation.metrics import frechet_distance, inception_scores, kernel_distance
 from stages._shared.stage import DATA
 
 IMAGES = 500
@@ -61,7 +62,7 @@ def main() -> list[Row]:
     def ours() -> str:
         found = network.measure(fakes, COMPUTE, "fakes")
         fid, kid = (distance(found["features"], known) for distance in (frechet_distance, kernel_distance))
-        return f"FID {fid:.2f}, IS {inception_score(found['logits'], rng):.2f}, KID {kid:.4f}"
+        return f"FID {fid:.2f}, IS {fmean(inception_scores(found['logits'], rng)):.2f}, KID {kid:.4f}"
 
     with tempfile.TemporaryDirectory() as cache:
         torch_fidelity.register_feature_extractor("same", SameNetwork)

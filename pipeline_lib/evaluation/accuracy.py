@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from pipeline_lib.core.labels import accuracy, dense, ranks
+from pipeline_lib.core.labels import dense, ranks
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation.intervals import estimate
 from pipeline_lib.fewshot.learner import classify
@@ -87,7 +87,10 @@ class TrialScores:
         )
 
     def save(self, folder: Path) -> dict[str, Any]:
-        """Write both tables, and return their part of the details: over all trials, and over the trained ones."""
+        """Write both tables, and return their part of the details: over all trials, and over the trained ones.
+
+        `by_trial` has each of the latter, so that two runs can be compared in pairs.
+        """
         table = self.table()
         table.to_parquet(folder / "trials.parquet")
         self.predictions().to_parquet(folder / "predictions.parquet")
@@ -96,7 +99,10 @@ class TrialScores:
         def estimates(table: pd.DataFrame) -> dict[str, dict[str, float]]:
             return {f"{name}_k{k}": estimate(rows[name]) for k, rows in table.groupby("k") for name in measures}
 
-        return {"accuracy": estimates(table), "trained": estimates(table[table.trial.isin(self.data.trained_trials)])}
+        trained = table[table.trial.isin(self.data.trained_trials)]
+        paired = dict.fromkeys(run.name.format(top) for run in self._runs for top in ("top1", "top5"))
+        by_trial = {f"{x}_k{k}": rows[x].round(3).tolist() for k, rows in trained.groupby("k") for x in paired}
+        return {"accuracy": estimates(table), "trained": estimates(trained), "by_trial": by_trial}
 
 
 def few_way_chances(classes: int, ways: int) -> Tensor:
@@ -105,9 +111,12 @@ def few_way_chances(classes: int, ways: int) -> Tensor:
     return ((beaten[:, None] - drawn).clamp(min=0) / (classes - 1 - drawn)).prod(1)
 
 
-def base_accuracy(data: Prepared, features: Tensor, logits: Callable[[Tensor, Tensor], Tensor] = classify) -> float:
-    """Top-1 on base test photos, with all base training photos as the stacked support set."""
+def base_accuracy(
+    name: str, data: Prepared, features: Tensor, logits: Callable[[Tensor, Tensor], Tensor] = classify
+) -> dict[str, float]:
+    """Top-1 on base test photos, and its interval over them, with all base training photos as the support set."""
     labels = dense(data.labels[data.base_train])
     support = stack(features[data.base_train], labels, int(labels.max()) + 1)
     scores = torch.cat([logits(queries, support) for queries in features[data.base_test].split(2048)])
-    return accuracy(scores, dense(data.labels[data.base_test]))
+    top1 = estimate(100.0 * pd.Series(ranks(scores, dense(data.labels[data.base_test])) == 1))
+    return {name: top1["mean"], f"{name}_ci95": top1["ci95"]}

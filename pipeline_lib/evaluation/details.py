@@ -52,6 +52,12 @@ def look_up(details: Details, path: str) -> Any:
     return value
 
 
+def with_interval(details: Details, path: str) -> Any:
+    """`look_up`, with a number and the `_ci95` beside it as one estimate."""
+    value, half_width = look_up(details, path), look_up(details, f"{path}_ci95")
+    return value if half_width is None else {"mean": value, "ci95": half_width}
+
+
 def summarise(details: Details) -> dict[str, float | None]:
     """Every key is always there. One that the data cannot give is None."""
     found = {key: look_up(details, path) for key, path in _PATHS.items()}

@@ -1,9 +1,12 @@
-"""Means over trials, with their intervals."""
+"""95% intervals: of means over trials, and of any other statistic."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import pandas as pd
+import torch
 from scipy.special import stdtrit
+from torch import Tensor
 
 _VIEW_GAPS_DEG = (0, 45, 90, 135, 180)
 
@@ -13,6 +16,14 @@ def estimate(values: pd.Series) -> dict[str, float]:
     values = values.dropna()
     half_width = stdtrit(len(values) - 1, 0.975) * values.sem()
     return {"mean": float(values.mean()), "ci95": float(half_width), "trials": len(values)}
+
+
+def jackknife(statistic: Callable[[Tensor], float], count: int, groups: int = 10) -> float:
+    """The half-width of the interval of a `statistic` of some of `count` rows, from leaving out each run of them."""
+    rows = torch.arange(count)
+    group_of = rows * min(groups, count) // count
+    values = pd.Series([statistic(rows[group_of != group]) for group in group_of.unique()])
+    return (len(values) - 1) * estimate(values)["ci95"]
 
 
 def gain_by_view(predictions: pd.DataFrame, gaps: pd.DataFrame) -> dict[str, dict[str, dict[str, float]]]:

@@ -40,19 +40,19 @@ def kernel_distance(first: Tensor, second: Tensor) -> float:
     return float(within(first) + within(second) - 2 * kernel(first, second).mean())
 
 
-def inception_score(logits: Tensor, rng: torch.Generator, splits: int = 10) -> float | None:
-    """IS (Salimans et al. 2016): exp E KL(p(y | x) || p(y)), as a mean over shuffled splits.
+def inception_scores(logits: Tensor, rng: torch.Generator, splits: int = 10) -> list[float]:
+    """IS (Salimans et al. 2016): exp E KL(p(y | x) || p(y)), of each of some shuffled splits.
 
     It cannot exceed a split's size, so with too few images there is none.
     """
     if len(logits) < _LEAST_SPLIT * splits:
-        return None
+        return []
     scores = []
     for part in shuffled(logits.double(), rng).tensor_split(splits):
         log_p = part.log_softmax(1)
         log_marginal = log_p.logsumexp(0) - math.log(len(part))
-        scores.append((log_p.exp() * (log_p - log_marginal)).sum(1).mean().exp())
-    return float(torch.stack(scores).mean())
+        scores.append(float((log_p.exp() * (log_p - log_marginal)).sum(1).mean().exp()))
+    return scores
 
 
 def nearest_distance(features: Tensor, training: Tensor) -> float:

@@ -1,11 +1,12 @@
 """Scoring and drawing generated pictures."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -16,6 +17,7 @@ from pipeline_lib.core.randomness import spread, stream, uniform
 from pipeline_lib.core.storage import unnest
 from pipeline_lib.datasets.prepared import Prepared
 from pipeline_lib.evaluation import metrics
+from pipeline_lib.evaluation.intervals import estimate, jackknife
 from pipeline_lib.evaluation.references import References
 from pipeline_lib.evaluation.sheets import CELL_PX, names_of, photos_of
 from pipeline_lib.geometry.cameras import angles_to_rotations, turntable_azimuths_deg
@@ -32,15 +34,21 @@ Measured = Mapping[str, Tensor]
 
 def realism(fakes: Measured, others: Measured, targets: Measured, rng: torch.Generator) -> dict[str, Any]:
     """Of fakes against real `targets`. Each score has a floor (for IS, a ceiling), with real `others` instead."""
-    return {
-        "n": len(targets["features"]),
-        "fid": metrics.frechet_distance(fakes["features"], targets["features"]),
-        "fid_floor": metrics.frechet_distance(others["features"], targets["features"]),
-        "kid": metrics.kernel_distance(fakes["features"], targets["features"]),
-        "kid_floor": metrics.kernel_distance(others["features"], targets["features"]),
-        "is": metrics.inception_score(fakes["logits"], rng),
-        "is_real": metrics.inception_score(others["logits"], rng),
+    made, real, wanted = (x["features"] for x in (fakes, others, targets))
+    count = len(wanted)
+    found: dict[str, Any] = {
+        "n": count,
+        "fid": metrics.frechet_distance(made, wanted),
+        "fid_ci95": jackknife(lambda x: metrics.frechet_distance(made[x], wanted[x]), count) if count > 2 else None,
+        "fid_floor": metrics.frechet_distance(real, wanted),
+        "kid": metrics.kernel_distance(made, wanted),
+        "kid_floor": metrics.kernel_distance(real, wanted),
     }
+    for name, measured in (("is", fakes), ("is_real", others)):
+        scores = metrics.inception_scores(measured["logits"], rng)
+        mean = estimate(pd.Series(scores)) if scores else {}
+        found |= {name: mean.get("mean"), f"{name}_ci95": mean.get("ci95")}
+    return found
 
 
 @dataclass(frozen=True)
@@ -109,11 +117,20 @@ class SynthesisEvaluation:
         judges, asked = self.references.judges, torch.stack([self._azimuths_deg(x) for x in self.data.trained_trials])
         labels = torch.arange(asked.shape[1])[:, None].expand_as(asked).flatten()
         seen = judges.encode(fakes, self.compute, "judging")
-        by_class = metrics.class_consistency(judges.class_scores(seen.pooled), labels)
+        scores = judges.class_scores(seen.pooled)
         azimuths = judges.azimuths_deg(seen.layouts, self.compute), asked.flatten()
-        view = metrics.view_errors(*azimuths) | {"aligned_error_deg": metrics.aligned_view_error(*azimuths)}
+
+        def over_trials(measure: Callable[..., Any], *values: Tensor) -> float:
+            return jackknife(lambda rows: float(measure(*(x[rows] for x in values))), len(labels), len(asked))
+
+        by_class = metrics.class_consistency(scores, labels)
+        view = metrics.view_errors(*azimuths) | {
+            "aligned_error_deg": metrics.aligned_view_error(*azimuths),
+            "aligned_error_deg_ci95": over_trials(metrics.aligned_view_error, *azimuths),
+        }
         return {
             "class_consistency": float(by_class.mean()),
+            "class_consistency_ci95": over_trials(torch.mean, 100.0 * (scores.argmax(1) == labels)),
             "by_class": by_class.round().int().tolist(),
             "n": len(labels),
             "view": view if self.references.on_real_photos["view"] else None,

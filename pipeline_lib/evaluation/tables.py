@@ -19,7 +19,7 @@ class Table(NamedTuple):
 def figure(value: Any, form: str = ".1f") -> str:
     """A number, an estimate with its interval, or None."""
     if isinstance(value, dict):
-        return f"{value['mean']:{form}} ± {value['ci95']:.1f}"
+        return f"{value['mean']:{form}} ± {value['ci95']:{form.lstrip('+')}}"
     return "cannot be measured" if value is None else f"{value:{form}}"
 
 
@@ -47,7 +47,7 @@ def result_tables(details: Details) -> list[Table]:
     parts = {
         "enrolments": _recognition,
         "gain_by_view": _gain_by_view,
-        "accuracy.selected_top1_k1": _selection,
+        "accuracy.unselected_top1_k1": _selection,
         "mesh": _meshes,
         "realism": _synthesis,
     }

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from pipeline_lib.evaluation.details import Details, look_up
+from pipeline_lib.evaluation.details import Details, look_up, with_interval
 from pipeline_lib.evaluation.tables import Table, figure
 
 _FILE = Path("pipeline_lib/papers/tables.yaml")
@@ -51,8 +51,8 @@ class PaperTable:
             details, cells = results.get(self.experiment(row), {}), []
             for path, published in zip_longest(self.paths(row), row.published):
                 section, _, key = path.rpartition(".")
-                found = look_up(details, section) or {}
-                ours = figure(found[key], ".2f" if key == "is" else ".1f") if key in found else "not run"
+                ran = key in (look_up(details, section) or {})
+                ours = figure(with_interval(details, path), form_of(path)) if ran else "not run"
                 cells.append(ours if published is None else f"{ours} [{published:.2f}]")
             rows.append([row.label, *cells])
 
@@ -64,6 +64,10 @@ class PaperTable:
             + f"\nIn brackets, as published for CUB: {self.protocol}.\n"
             + (f"Ours: {ours}.\n" if ours else f"Nothing has run yet: `bowtie table queue {self.name}`.\n")
         )
+
+
+def form_of(path: str) -> str:
+    return ".2f" if path.endswith(".is") else ".1f"
 
 
 def slug(text: str) -> str:
