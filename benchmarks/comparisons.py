@@ -1,40 +1,84 @@
-"""Publish the papers' tables: copy their experiments' details to metrics/comparisons/ and write docs/comparisons.md.
+"""The papers' tables as docs/comparisons.md has them.
 
-python -m benchmarks.comparisons [TABLE...]
+python -m benchmarks.comparisons --queue CUB [TABLE...]    queue their rows, for `dvc queue start`
+python -m benchmarks.comparisons [TABLE...]                copy finished ones to metrics/comparisons/
 
-Run it in the project whose experiments have finished. Without arguments, it only writes the page again.
+Either writes the page again.
 """
 
+import argparse
 import json
-import sys
+from functools import reduce
+from pathlib import Path
+from typing import Any
 
 from benchmarks.pages import ROOT, Page
-from bowtie.experiments import read_results
-from pipeline_lib.papers.tables import load_tables
+from bowtie.experiments import find_table, queue_table, read_results
+from pipeline_lib.evaluation.details import Details, look_up
+from pipeline_lib.papers.tables import PaperTable, Row, load_tables
 
 RESULTS, TABLES = ROOT / "metrics/comparisons", load_tables()
 
-
-def store(name: str, results: dict) -> None:
-    """Of each experiment's accuracies, only the table's own are kept."""
-    table = TABLES[name]
-    paths = {path for row in table.rows for path in table.paths(row)}
-    lines = []
-    for experiment, details in sorted(results.items()):
-        accuracy = {key: value for key, value in details.get("accuracy", {}).items() if f"accuracy.{key}" in paths}
-        lines.append(f"{json.dumps(experiment)}: {json.dumps(details | {'accuracy': accuracy})}")
-    RESULTS.mkdir(exist_ok=True)
-    (RESULTS / f"{name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
-
-
-def tables() -> list[str]:
-    stored = {name: path for name in TABLES if (path := RESULTS / f"{name}.json").exists()}
-    return [TABLES[name].markdown(json.loads(path.read_text())) for name, path in stored.items()]
+FBNET = {
+    "select.controls": False,
+    "bowtie.head_learning_rate": 0.00005,
+    "budgets.cpu.features.backbones": [],
+    "budgets.cpu.finetune.steps": 20,
+    "budgets.cpu.judges.fid_images": 1000,
+    "budgets.cpu.evaluate.azimuths": 6,
+}
+BY_TABLE: dict[str, dict[str, Any]] = {
+    "fbnet-1": {"budgets.cpu.prepare.trained_trials": 20},
+    "imaginary-1": {"split.shots": [1, 2, 5, 10, 20]},
+    "imaginary-2": {"split.shots": [1]},
+}
 
 
-PAGE = Page("comparisons", "comparisons", tables)
+def settings(table: PaperTable, row: Row) -> dict[str, Any]:
+    """What is set beside the row's own overrides."""
+    chosen = {"dataset": "cub", "budget": "cpu"} | BY_TABLE.get(table.name, {})
+    if table.name.startswith("imaginary"):
+        return chosen
+    return chosen | FBNET
+
+
+def queue(table: PaperTable, data_root: Path) -> None:
+    for row in {table.experiment(row): row for row in table.rows}.values():
+        values = settings(table, row) | {"data_root": str(data_root.resolve())}
+        queue_table(table.name, [f"{key}={json.dumps(value)}" for key, value in values.items()], [row.label])
+
+
+def store(table: PaperTable, results: dict[str, Details]) -> None:
+    """Of each experiment's details, only what the table and the claims read is kept."""
+    paths = {"protocol", "enrolments", *(path for row in table.rows for path in table.paths(row))}
+    paths |= {f"{path}_ci95" for path in paths} | {path.replace("accuracy.", "by_trial.") for path in paths}
+    lines = [
+        f"{json.dumps(experiment)}: {json.dumps(_only(details, sorted(paths)))}"
+        for experiment, details in sorted(results.items())
+    ]
+    (RESULTS / f"{table.name}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def _only(details: Details, paths: list[str]) -> dict[str, Any]:
+    kept: dict[str, Any] = {}
+    for path in paths:
+        if (value := look_up(details, path)) is not None:
+            *sections, key = path.split(".")
+            reduce(lambda parent, name: parent.setdefault(name, {}), sections, kept)[key] = value
+    return kept
+
+
+def stored(name: str) -> dict[str, Details]:
+    return json.loads((RESULTS / f"{name}.json").read_text())
+
+
+PAGE = Page("comparisons", "comparisons", lambda: [table.markdown(stored(name)) for name, table in TABLES.items()])
 
 if __name__ == "__main__":
-    for table in sys.argv[1:]:
-        store(table, read_results(TABLES[table]))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--queue", type=Path, metavar="CUB")
+    parser.add_argument("tables", nargs="*", metavar="TABLE")
+    arguments = parser.parse_args()
+    for table in map(find_table, arguments.tables):
+        queue(table, arguments.queue) if arguments.queue else store(table, read_results(table))
     PAGE.write()

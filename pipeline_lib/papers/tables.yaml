@@ -3,18 +3,18 @@
 # `measure` or else the table's.
 
 methods:
-  fbnet: &fbnet {bowtie.cameras: false, bowtie.renders: false}
-  rec: &rec {<<: *fbnet, bowtie.generator: false}
-  aug: &aug {<<: *fbnet, bowtie.condition: student, lambda_cat: 0}
-  view: &view {<<: *aug, bowtie.synthetic_weight: 0}
   resnet18: &resnet18
     budgets.{budget}.student.backbone: fbnet/resnet18
     budgets.{budget}.student.input_px: 64
     budgets.{budget}.student.tuned_blocks: all
     budgets.{budget}.student.learning_rate: 0.0005
-  resnet10: &resnet10 {<<: *resnet18, "budgets.{budget}.student.backbone": fbnet/resnet10}
-  resnet34: &resnet34 {<<: *resnet18, "budgets.{budget}.student.backbone": fbnet/resnet34}
-  resnet50: &resnet50 {<<: *resnet18, "budgets.{budget}.student.backbone": fbnet/resnet50}
+  fbnet: &fbnet {<<: *resnet18, bowtie.cameras: false, bowtie.renders: false}
+  fbnet10: &fbnet10 {<<: *fbnet, "budgets.{budget}.student.backbone": fbnet/resnet10}
+  fbnet34: &fbnet34 {<<: *fbnet, "budgets.{budget}.student.backbone": fbnet/resnet34}
+  fbnet50: &fbnet50 {<<: *fbnet, "budgets.{budget}.student.backbone": fbnet/resnet50}
+  matching: &matching {<<: *fbnet, bowtie.generator: false, bowtie.context: true}
+  # The generator gets no feedback, so this is FBNet-view as well as FBNet-aug.
+  aug: &aug {<<: *fbnet, bowtie.condition: student, lambda_cat: 0}
   spl: &spl
     hallucinate.view_range_deg: [0, 30]
     hallucinate.mirror: false
@@ -22,7 +22,8 @@ methods:
     select.self_paced: true
     select.balanced: false
     select.discard_clusters: false
-  all: &all {<<: *spl, select.balanced: true, select.discard_clusters: true}
+    select.controls: false
+  all: &all {<<: *spl, select.balanced: true, select.discard_clusters: true, select.controls: true}
 
 protocols:
   fbnet: &fbnet_protocol >-
@@ -36,14 +37,16 @@ tables:
     title: "FBNet, table 1: top-1 %"
     protocol: *fbnet_protocol
     stages: [score_recognition]
-    columns: {Base: base_accuracy.top1_64px, 1-shot: accuracy.top1_64px_k1, 5-shot: accuracy.top1_64px_k5}
+    measure: top1_64px
+    columns: {Base: "base_accuracy.{}", 1-shot: "accuracy.{}_k1", 5-shot: "accuracy.{}_k5"}
     rows:
-      - {label: Matching Net, overrides: {<<: *rec, bowtie.rule: neighbours, bowtie.context: true}, published: [58.04, 47.31, 71.53]}
-      - {label: Proto-Matching Net, overrides: {<<: *rec, bowtie.context: true}, published: [57.99, 48.02, 71.42]}
-      - {label: FBNet-rec, overrides: *rec, published: [57.91, 47.53, 71.26]}
+      - {label: Matching Net, overrides: {<<: *matching, bowtie.rule: neighbours}, published: [58.04, 47.31, 71.53]}
+      - {label: Proto-Matching Net, overrides: *matching, published: [57.99, 48.02, 71.42]}
+      - {label: FBNet-rec, overrides: *fbnet, measure: control_top1_64px, published: [57.91, 47.53, 71.26]}
+      - {label: FBNet-rec with 2D copies, overrides: *fbnet, measure: augmented_top1_64px}
       - {label: FBNet-aug, overrides: *aug, published: [58.03, 47.20, 71.51]}
       - {label: FBNet, overrides: *fbnet, published: [59.43, 48.39, 72.76]}
-      - {label: Bowtie}
+      - {label: Bowtie, overrides: *resnet18}
 
   fbnet-2:
     title: "FBNet, table 2: generated images, of novel classes after fine-tuning"
@@ -57,30 +60,28 @@ tables:
       FID, 1-shot: finetuned.realism_k1.fid
       FID, 5-shot: finetuned.realism_k5.fid
       Right class, %: finetuned.consistency.class_consistency
-      View error: finetuned.consistency.view.error_deg
+      View error, aligned: finetuned.consistency.view.aligned_error_deg
     rows:
-      - {label: HoloGAN, overrides: {<<: *view, bowtie.condition: noise}, published: [3.55, 2.44, 2.58, 79.01, 106.56, 94.73]}
-      - {label: FBNet-view, overrides: *view, published: [3.60, 2.53, 2.64, 75.38, 107.36, 103.25]}
+      - {label: HoloGAN, overrides: {<<: *aug, bowtie.condition: noise, bowtie.synthetic_weight: 0}, published: [3.55, 2.44, 2.58, 79.01, 106.56, 94.73]}
+      - {label: FBNet-view, overrides: *aug, published: [3.60, 2.53, 2.64, 75.38, 107.36, 103.25]}
       - {label: FBNet, overrides: *fbnet, published: [3.69, 2.79, 2.83, 70.86, 104.04, 92.97]}
-      - {label: Bowtie}
+      - {label: Bowtie, overrides: *resnet18}
 
   fbnet-3:
     title: "FBNet, table 3: top-1 % by student"
     protocol: *fbnet_protocol
     stages: [score_recognition]
-    columns:
-      1-shot: accuracy.top1_64px_k1
-      5-shot: accuracy.top1_64px_k5
-      Gain from synthetic images, 1-shot: accuracy.synthetic_gain_k1
+    measure: top1_64px
+    columns: {1-shot: "accuracy.{}_k1", 5-shot: "accuracy.{}_k5"}
     rows:
-      - {label: "Proto, ResNet-10", overrides: {<<: [*rec, *resnet10]}, published: [46.28, 71.66]}
-      - {label: "Proto, ResNet-18", overrides: {<<: [*rec, *resnet18]}, published: [47.53, 71.26]}
-      - {label: "Proto, ResNet-34", overrides: {<<: [*rec, *resnet34]}, published: [46.79, 70.69]}
-      - {label: "Proto, ResNet-50", overrides: {<<: [*rec, *resnet50]}, published: [45.68, 70.00]}
-      - {label: "FBNet, ResNet-10", overrides: {<<: [*fbnet, *resnet10]}, published: [48.85, 72.49]}
-      - {label: "FBNet, ResNet-18", overrides: {<<: [*fbnet, *resnet18]}, published: [48.39, 72.76]}
-      - {label: "FBNet, ResNet-34", overrides: {<<: [*fbnet, *resnet34]}, published: [47.65, 71.28]}
-      - {label: "FBNet, ResNet-50", overrides: {<<: [*fbnet, *resnet50]}, published: [47.03, 70.95]}
+      - {label: "Proto, ResNet-10", overrides: *fbnet10, measure: control_top1_64px, published: [46.28, 71.66]}
+      - {label: "Proto, ResNet-18", overrides: *fbnet, measure: control_top1_64px, published: [47.53, 71.26]}
+      - {label: "Proto, ResNet-34", overrides: *fbnet34, measure: control_top1_64px, published: [46.79, 70.69]}
+      - {label: "Proto, ResNet-50", overrides: *fbnet50, measure: control_top1_64px, published: [45.68, 70.00]}
+      - {label: "FBNet, ResNet-10", overrides: *fbnet10, published: [48.85, 72.49]}
+      - {label: "FBNet, ResNet-18", overrides: *fbnet, published: [48.39, 72.76]}
+      - {label: "FBNet, ResNet-34", overrides: *fbnet34, published: [47.65, 71.28]}
+      - {label: "FBNet, ResNet-50", overrides: *fbnet50, published: [47.03, 70.95]}
       - {label: "Bowtie, ResNet-18", overrides: *resnet18}
 
   fbnet-4:
@@ -91,10 +92,8 @@ tables:
     rows:
       - {label: Without distillation, overrides: {<<: *fbnet, distillation: false}, published: [22.47, 34.15]}
       - {label: Without prototypes, overrides: {<<: *fbnet, bowtie.rule: linear}, published: [44.62, 70.04]}
-      - {label: Multi-task, overrides: {<<: *view, bowtie.condition: head, bowtie.shared_head: true}, published: [34.71, 52.54]}
+      - {label: Multi-task, overrides: {<<: *fbnet, lambda_cat: 0, bowtie.synthetic_weight: 0, bowtie.shared_head: true}, published: [34.71, 52.54]}
       - {label: FBNet, overrides: *fbnet, published: [48.39, 72.76]}
-      - {label: "Proto, ResNet-18", overrides: {<<: [*rec, *resnet18]}, published: [47.53, 71.26]}
-      - {label: "Proto, ResNet-18, without distillation", overrides: {<<: [*rec, *resnet18], distillation: false}}
 
   fbnet-lambda:
     title: "FBNet, figure 4: the weight of the categorical loss, after fine-tuning"
@@ -107,10 +106,10 @@ tables:
       FID, base: realism.fid
       Right class, %: finetuned.consistency.class_consistency
     rows:
-      - {label: lambda_cat 0, overrides: {lambda_cat: 0}, published: [68.84, 103.75, 2.58]}
-      - {label: lambda_cat 0.1, overrides: {lambda_cat: 0.1}, published: [70.93, 99.50, 2.75]}
-      - {label: lambda_cat 1, overrides: {lambda_cat: 1}, published: [72.76, 92.97, 2.83]}
-      - {label: lambda_cat 5, overrides: {lambda_cat: 5}, published: [73.09, 114.85, 2.36]}
+      - {label: lambda_cat 0, overrides: {<<: *fbnet, lambda_cat: 0}, published: [68.84, 103.75, 2.58]}
+      - {label: lambda_cat 0.1, overrides: {<<: *fbnet, lambda_cat: 0.1}, published: [70.93, 99.50, 2.75]}
+      - {label: lambda_cat 1, overrides: {<<: *fbnet, lambda_cat: 1}, published: [72.76, 92.97, 2.83]}
+      - {label: lambda_cat 5, overrides: {<<: *fbnet, lambda_cat: 5}, published: [73.09, 114.85, 2.36]}
 
   imaginary-1:
     title: "Imaginary 3D, table 1: top-5 %"
@@ -127,6 +126,8 @@ tables:
       - {label: Baseline, overrides: *all, measure: brief, published: [27.55, 30.75, 54.25, 58.51, 71.62]}
       - {label: "Baseline, as many steps", overrides: *all, measure: unselected}
       - {label: "2D copies, as many steps", overrides: *all, measure: copied}
+      - {label: "Random picks for each shot, with 2D copies", overrides: *all, measure: drawn}
+      - {label: "Hardest picks for each shot, with 2D copies", overrides: *all, measure: hardest}
       - {label: Views + poses, overrides: {<<: *spl, select.self_paced: false}, published: [33.40, 43.72, 54.81, 65.27, 74.06]}
       - {label: SPL w/ views, overrides: {<<: *spl, select.branches: [view]}, published: [33.54, 41.49, 54.88, 65.48, 74.97]}
       - {label: SPL w/ poses, overrides: {<<: *spl, select.branches: [pose]}, published: [33.82, 42.47, 54.95, 64.85, 73.64]}
@@ -136,7 +137,6 @@ tables:
       - {label: SPL w/ poses + views, overrides: *spl, published: [35.29, 41.98, 55.37, 66.04, 71.48]}
       - {label: SPL w/ poses + views (balanced), overrides: {<<: *spl, select.balanced: true}, published: [35.77, 44.56, 54.60, 64.30, 74.83]}
       - {label: SPL w/ all, overrides: *all, published: [36.96, 45.40, 58.09, 66.53, 74.83]}
-      - {label: Bowtie}
 
   imaginary-2:
     title: "Imaginary 3D, table 2: top-1 %"
