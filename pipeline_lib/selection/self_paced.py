@@ -94,7 +94,7 @@ class SelfPacedLearning(Task):
         labels = [torch.arange(n_way).repeat_interleave(x.shape[1]) for x in (seen.shots, seen.copies)]
         self.counts = [len(part) for part in parts]
         self.inputs = nn.Buffer(torch.cat(parts), persistent=False)
-        self.labels = nn.Buffer(torch.cat([*labels, ways, ways]), persistent=False)
+        self.labels = nn.Buffer(torch.cat([*labels, ways, ways[: len(seen.candidate_copies)]]), persistent=False)
         self.picked_in = nn.Buffer(torch.zeros(len(curricula), len(table), dtype=torch.long))  # the round, or 0
         self.picked_at = nn.Buffer(torch.zeros(len(curricula), len(table)))  # the score in that round
         self.augmented = nn.Buffer(torch.tensor([[x.augmented] for x in curricula.values()]), persistent=False)
