@@ -27,6 +27,8 @@ FBNET = {
     "budgets.cpu.judges.fid_images": 1000,
     "budgets.cpu.evaluate.azimuths": 6,
 }
+STUDENT_STEPS = {"fbnet/resnet10": 1600, "fbnet/resnet18": 900, "fbnet/resnet34": 420, "fbnet/resnet50": 300}
+"""Each takes as long."""
 BY_TABLE: dict[str, dict[str, Any]] = {
     "fbnet-1": {"budgets.cpu.prepare.trained_trials": 20},
     "imaginary-1": {"split.shots": [1, 2, 5, 10, 20]},
@@ -39,7 +41,8 @@ def settings(table: PaperTable, row: Row) -> dict[str, Any]:
     chosen = {"dataset": "cub", "budget": "cpu"} | BY_TABLE.get(table.name, {})
     if table.name.startswith("imaginary"):
         return chosen
-    return chosen | FBNET
+    student = row.overrides["budgets.{budget}.student.backbone"]
+    return chosen | FBNET | {"budgets.cpu.student.steps": STUDENT_STEPS[student]}
 
 
 def queue(table: PaperTable, data_root: Path) -> None:

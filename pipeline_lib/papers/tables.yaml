@@ -3,15 +3,15 @@
 # `measure` or else the table's.
 
 methods:
-  resnet18: &resnet18
+  resnet18: &resnet18       # each ResNet enlarges the 64 px photo, and tunes its last two stages
     budgets.{budget}.student.backbone: fbnet/resnet18
-    budgets.{budget}.student.input_px: 64
-    budgets.{budget}.student.tuned_blocks: all
+    budgets.{budget}.student.input_px: 96
+    budgets.{budget}.student.tuned_blocks: 4
     budgets.{budget}.student.learning_rate: 0.0005
   fbnet: &fbnet {<<: *resnet18, bowtie.cameras: false, bowtie.renders: false}
-  fbnet10: &fbnet10 {<<: *fbnet, "budgets.{budget}.student.backbone": fbnet/resnet10}
-  fbnet34: &fbnet34 {<<: *fbnet, "budgets.{budget}.student.backbone": fbnet/resnet34}
-  fbnet50: &fbnet50 {<<: *fbnet, "budgets.{budget}.student.backbone": fbnet/resnet50}
+  fbnet10: &fbnet10 {<<: *fbnet, "budgets.{budget}.student.backbone": fbnet/resnet10, "budgets.{budget}.student.tuned_blocks": 2}
+  fbnet34: &fbnet34 {<<: *fbnet, "budgets.{budget}.student.backbone": fbnet/resnet34, "budgets.{budget}.student.tuned_blocks": 9}
+  fbnet50: &fbnet50 {<<: *fbnet, "budgets.{budget}.student.backbone": fbnet/resnet50, "budgets.{budget}.student.tuned_blocks": 9}
   matching: &matching {<<: *fbnet, bowtie.generator: false, bowtie.context: true}
   # The generator gets no feedback, so this is FBNet-view as well as FBNet-aug.
   aug: &aug {<<: *fbnet, bowtie.condition: student, lambda_cat: 0}
