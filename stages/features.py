@@ -32,7 +32,7 @@ def main(stage: Stage) -> None:
     rows = torch.cat([data.meta_val, data.all_shots, data.novel_test]).unique()
     tensors = embed_crops(model, data, rows, pooled, compute)
     named = recogniser.named([class_name(data, label) for label in data.labels[rows].unique().tolist()], compute)
-    choose_defaults(named, cached_gallery(tensors, data, data.meta_val), params[SEED]).write(model)
+    choose_defaults(named, cached_gallery(tensors, data, data.meta_val), data.shot_counts, params[SEED]).write(model)
     model.drop("teacher")
     model.save(stage.out / "recogniser.bowtie")
     save_tensors(stage.out / "gallery.safetensors", tensors)

@@ -1,5 +1,6 @@
 """The exported recogniser, made from the pipeline's crops, and its features of the photos that it is scored on."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -62,13 +63,17 @@ def validation_accuracies(
     return tasks.score(lambda some: torch.stack([logits(shots) for shots in tasks.shots[some]]))
 
 
-def choose_defaults(recogniser: Recogniser, gallery: Gallery, seed: int) -> Recogniser:
-    """On one-shot tasks among the validation classes: how much the teacher counts beside the frozen backbones, and then
-    how much prototypes count beside class names, if the recogniser has those. Ties go to the earlier candidate."""
-    tasks = ValidationTasks.draw(gallery.labels, torch.arange(len(gallery)), 1, _DRAWS, stream(seed, "defaults"))
+def choose_defaults(recogniser: Recogniser, gallery: Gallery, shot_counts: Sequence[int], seed: int) -> Recogniser:
+    """On tasks among the validation classes: how much the teacher counts beside the frozen backbones, and then how much
+    prototypes count beside class names, if the recogniser has those. Ties go to the earlier candidate.
+
+    One setting serves any number of shots, so the tasks have each of `shot_counts`.
+    """
+    rows, rng = torch.arange(len(gallery)), stream(seed, "defaults")
+    tasks = [ValidationTasks.draw(gallery.labels, rows, k, _DRAWS, rng) for k in shot_counts]
 
     def best(judged: Recogniser, candidates: list[Settings]) -> Settings:
-        return max(candidates, key=lambda x: float(validation_accuracies(judged, gallery, tasks, x).mean()))
+        return max(candidates, key=lambda x: sum(validation_accuracies(judged, gallery, y, x).mean() for y in tasks))
 
     chosen, nameless = recogniser.defaults, replace(recogniser, phrases={})
     if (teacher := chosen.metrics["teacher"]).specialist:
