@@ -27,10 +27,11 @@ FBNET = {
     "budgets.cpu.judges.fid_images": 1000,
     "budgets.cpu.evaluate.azimuths": 6,
 }
+# Steps that take equally long.
 STUDENT_STEPS = {"fbnet/resnet10": 1600, "fbnet/resnet18": 900, "fbnet/resnet34": 420, "fbnet/resnet50": 300}
-"""Each takes as long."""
+GENERATOR_STEPS = {"fbnet/resnet10": 3250, "fbnet/resnet18": 3000, "fbnet/resnet34": 2550, "fbnet/resnet50": 2250}
+STEPS_WITHOUT_FEEDBACK, GUIDED_STEPS = 3500, 2300
 BY_TABLE: dict[str, dict[str, Any]] = {
-    "fbnet-1": {"budgets.cpu.prepare.trained_trials": 20},
     "imaginary-1": {"split.shots": [1, 2, 5, 10, 20]},
     "imaginary-2": {"split.shots": [1]},
 }
@@ -42,7 +43,10 @@ def settings(table: PaperTable, row: Row) -> dict[str, Any]:
     if table.name.startswith("imaginary"):
         return chosen
     student = row.overrides["budgets.{budget}.student.backbone"]
-    return chosen | FBNET | {"budgets.cpu.student.steps": STUDENT_STEPS[student]}
+    steps = STEPS_WITHOUT_FEEDBACK if row.overrides.get("lambda_cat") == 0 else GENERATOR_STEPS[student]
+    if row.overrides.get("bowtie.renders", True):
+        steps = GUIDED_STEPS
+    return chosen | FBNET | {"budgets.cpu.student.steps": STUDENT_STEPS[student], "budgets.cpu.bowtie.steps": steps}
 
 
 def queue(table: PaperTable, data_root: Path) -> None:
