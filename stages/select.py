@@ -28,15 +28,16 @@ def main(stage: Stage) -> None:
     selector = Selector(data.low, renders, candidates, classifiers, rules, size, trainer, compute)
 
     picks, every = [], curricula(rules)
-    for trial, k in tqdm(data.trained_runs, stage.name, mininterval=2):
-        task = selector.run(run_name(trial, k), data.shots(trial, k), every)
-        task.heads.save(stage.out / f"{run_name(trial, k)}.safetensors")
-        picks.append(task.picks().assign(trial=trial, k=k))
+    for trial in tqdm(data.trained_trials, stage.name, mininterval=2):
+        names = {k: run_name(trial, k) for k in data.shot_counts}
+        for k, task in zip(names, selector.runs(names, data.shots(trial, max(names)), every), strict=True):
+            task.heads.save(stage.out / f"{names[k]}.safetensors")
+            picks.append(task.picks().assign(trial=trial, k=k))
     pd.concat(picks, ignore_index=True).to_parquet(stage.out / "picks.parquet")
 
     # The same on the validation classes, so that the bowtie weighs what it will be given.
     trials, papers = enumerate(data.validation_trials), {"selected": every["selected"]}
-    picks = [selector.run(f"validation{number}", shots, papers).picks() for number, shots in trials]
+    picks = [task.picks() for n, shots in trials for task in selector.runs({1: f"validation{n}"}, shots, papers)]
     pd.concat(picks, ignore_index=True).to_parquet(stage.out / "validation.parquet")
 
 

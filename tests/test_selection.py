@@ -39,6 +39,23 @@ def test_the_most_convincing_come_first(params, tmp_path, rng):
     assert order(learn(params, tmp_path, 3, balanced=False, discard_clusters=False)) == [0, 1, 2]
 
 
+def test_the_papers_picks_learn_the_same_without_their_controls(params, tmp_path, rng):
+    learned = []
+    for controls in (True, False):
+        torch.manual_seed(0)
+        learned.append(learn(params, tmp_path / str(controls), 3, controls=controls).heads.layers)
+    assert list(learned[1]) == ["selected"] and torch.equal(*(heads["selected"].weight for heads in learned))
+
+
+def test_fewer_shots_get_only_their_own_copies_and_candidates():
+    """Each activation is the place, from 0 to 2, of the shot that it was made from."""
+    shots = torch.arange(3.0).expand(2, 3)[..., None]
+    candidates = shots.flatten(0, 1).repeat_interleave(5, 0)
+    seen = Activations(shots, shots.repeat_interleave(4, 1), candidates, candidates)
+    some = seen.of_first(2, candidates[:, 0] < 2)
+    assert [x.flatten().long().bincount().tolist() for x in vars(some).values()] == [[2, 2], [8, 8], [10, 10], [10, 10]]
+
+
 def test_ours_takes_the_least_convincing_of_each_shot(params, tmp_path, rng):
     picks = order(learn(params, tmp_path, 2, balanced=False, discard_clusters=False), "hardest")
     assert (set(picks[:2]), set(picks[2:])) == ({4, 5}, {2, 3})

@@ -57,6 +57,12 @@ class Activations:
     candidate_copies: Tensor
     """[M, D]. This and `copies` may be empty if no curriculum is augmented."""
 
+    def of_first(self, k: int, offered: Tensor) -> "Activations":
+        """Those of each class's first k shots. `offered` [M] marks their candidates."""
+        copies = self.copies[:, : k * self.copies.shape[1] // self.shots.shape[1]]
+        candidates, their_copies = (x[offered[: len(x)]] for x in (self.candidates, self.candidate_copies))
+        return Activations(self.shots[:, :k], copies, candidates, their_copies)
+
 
 class NovelHeads(Network):
     """The last layer of D', from the same first weights for each curriculum.
@@ -144,7 +150,8 @@ class SelfPacedLearning(Task):
         """
         inputs, labels = (x.split(self.counts)[2] for x in (self.inputs, self.labels))
         scores = head(inputs).softmax(1).gather(1, labels[:, None])[:, 0]
-        merits = {"easiest": scores, "hardest": -scores, "random": torch.rand(len(scores), generator=step.rng)}
+        lots = torch.rand(len(scores), generator=step.rng.clone_state())  # leaves the step's batch as it was
+        merits = {"easiest": scores, "hardest": -scores, "random": lots}
         table = self.table.assign(merit=merits[curriculum.order or ""].cpu().numpy())
         for branches in [[name] for name in self.rules.branches] if self.rules.balanced else [self.rules.branches]:
             table["taken"] = self.picked_in[number].cpu().numpy() > 0

@@ -1,6 +1,6 @@
 """Self-paced learning on one trial's shots."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import pandas as pd
@@ -30,23 +30,38 @@ class Selector:
     trainer: Trainer
     compute: Compute
 
-    def run(self, name: str, shots: Tensor, curricula: Mapping[str, Curriculum]) -> SelfPacedLearning:
-        """`shots` [C, k] are rows of the photos. Each has as many 2D copies as candidates."""
+    def runs(
+        self, names: Mapping[int, str], shots: Tensor, curricula: Mapping[str, Curriculum]
+    ) -> Iterator[SelfPacedLearning]:
+        """For each k in `names`, a task that has learned from the first k of `shots` [C, K], rows of the photos."""
         ways = torch.arange(len(shots)).repeat_interleave(shots.shape[1])
         table = self.candidates.merge(pd.DataFrame({"row": shots.flatten().numpy(), "way": ways.numpy()}), on="row")
+        rng = stream(self.trainer.seed, "select", names[shots.shape[1]])
+        activations = self._activations(shots, table, any(x.augmented for x in curricula.values()), rng)
+
+        for k, name in names.items():
+            offered, task = table.row.isin(shots[:, :k].flatten().numpy()), None
+            for kind, seen in activations.items():
+                some = seen.of_first(k, torch.tensor(offered.to_numpy()))
+                with seeded(self.trainer.seed, "select", name):
+                    task = SelfPacedLearning(some, table[offered], curricula, self.rules, self.size, ranker=task)
+                self.trainer.fit(task, f"{name} {kind}", task.steps, self.size.learning_rate)
+            assert task
+            yield task
+
+    def _activations(
+        self, shots: Tensor, table: pd.DataFrame, augmented: bool, rng: torch.Generator
+    ) -> dict[str, Activations]:
+        """By classifier. If `augmented`, each shot has as many 2D copies as candidates."""
         photos, renders = self.photos[shots.flatten()], self.renders[torch.tensor(table.render.tolist()).long()]
-        pictures, rng = [photos, renders], stream(self.trainer.seed, "select", name)
-        if any(curriculum.augmented for curriculum in curricula.values()):
+        pictures = [photos, renders]
+        if augmented:
             pictures += [augmented_copies(photos, max(1, len(table) // len(photos)), rng), varied_copies(renders, rng)]
 
-        task = None
+        found = {}
         for kind, classifier in self.classifiers.items():
             real, candidates, *more = (self.compute.map(classifier.encode, x, cpu_batch=LIGHT_BATCH) for x in pictures)
             copies, candidate_copies = more or (real[:0], candidates[:0])
             real, copies = (x.unflatten(0, (len(shots), -1)) for x in (real, copies))
-            seen = Activations(real, copies, candidates, candidate_copies)
-            with seeded(self.trainer.seed, "select", name):
-                task = SelfPacedLearning(seen, table, curricula, self.rules, self.size, ranker=task)
-            self.trainer.fit(task, f"{name} {kind}", task.steps, self.size.learning_rate)
-        assert task
-        return task
+            found[kind] = Activations(real, copies, candidates, candidate_copies)
+        return found
