@@ -20,7 +20,7 @@ from pipeline_lib.evaluation.accuracy import TrialScores, few_way_chances
 from pipeline_lib.evaluation.details import read_details, summarise
 from pipeline_lib.evaluation.findings import findings
 from pipeline_lib.evaluation.inception import STANDARD, FidNetwork
-from pipeline_lib.evaluation.intervals import estimate, gain_by_view
+from pipeline_lib.evaluation.intervals import estimate, gain_by_view, jackknife
 from pipeline_lib.evaluation.judges import JudgeFeatures
 from pipeline_lib.evaluation.metrics import (
     aligned_view_error,
@@ -159,6 +159,20 @@ def test_realism_scores_the_fakes_and_its_floor_the_other_photos(rng):
     found = realism(fakes, targets | {"features": targets["features"] + 1}, targets, rng)
     assert (found["fid"], found["fid_floor"], found["is_real"]) == pytest.approx((12, 3, 1))
     assert found["is"] > 1.5 and found["kid"] > found["kid_floor"] > 0
+
+
+def test_the_jackknife_of_a_mean_is_students_interval(rng):
+    values = torch.randn(40, generator=rng).double()
+    low, high = stats.ttest_1samp(values.view(8, 5).mean(1), 0).confidence_interval()
+    assert jackknife(lambda rows: float(values[rows].mean()), 40, 8) == pytest.approx((high - low) / 2)
+
+
+def test_the_interval_of_an_fid_covers_most_draws(rng):
+    """Two unit normal distributions whose means differ by 1 in each of 3 dimensions are 3 apart."""
+    draws = torch.randn(100, 2, 300, 3, generator=rng)
+    sets = [[{"features": x + shift, "logits": x} for shift, x in enumerate(pair)] for pair in draws]
+    found = [realism(fakes, reals, reals, rng) for reals, fakes in sets]
+    assert 88 <= sum(abs(x["fid"] - 3) < x["fid_ci95"] for x in found) < 100
 
 
 @pytest.fixture
