@@ -19,6 +19,13 @@ from pipeline_lib.papers.tables import PaperTable, Row, load_tables
 
 RESULTS, TABLES = ROOT / "metrics/comparisons", load_tables()
 
+EVERY_ROW = {
+    "dataset": "cub",
+    "budget": "cpu",
+    "budgets.cpu.trunk.backbone": "timm/vit_small_patch14_dinov2.lvd142m",
+    "budgets.cpu.trunk.input_px": 154,
+    "budgets.cpu.trunk.feature_width": 128,
+}
 FBNET = {
     "select.controls": False,
     "bowtie.head_learning_rate": 0.00005,
@@ -30,7 +37,7 @@ FBNET = {
 # Steps that take equally long.
 STUDENT_STEPS = {"fbnet/resnet10": 1600, "fbnet/resnet18": 900, "fbnet/resnet34": 420, "fbnet/resnet50": 300}
 GENERATOR_STEPS = {"fbnet/resnet10": 3250, "fbnet/resnet18": 3000, "fbnet/resnet34": 2550, "fbnet/resnet50": 2250}
-STEPS_WITHOUT_FEEDBACK, GUIDED_STEPS = 3500, 2300
+STEPS_WITHOUT_FEEDBACK, GUIDED_STEPS = 3500, 2400
 BY_TABLE: dict[str, dict[str, Any]] = {
     "imaginary-1": {"split.shots": [1, 2, 5, 10, 20]},
     "imaginary-2": {"split.shots": [1]},
@@ -39,7 +46,7 @@ BY_TABLE: dict[str, dict[str, Any]] = {
 
 def settings(table: PaperTable, row: Row) -> dict[str, Any]:
     """What is set beside the row's own overrides."""
-    chosen = {"dataset": "cub", "budget": "cpu"} | BY_TABLE.get(table.name, {})
+    chosen = EVERY_ROW | BY_TABLE.get(table.name, {})
     if table.name.startswith("imaginary"):
         return chosen
     student = row.overrides["budgets.{budget}.student.backbone"]

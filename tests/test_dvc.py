@@ -60,6 +60,7 @@ def test_repro_then_experiment(tmp_path, finished):
     commit(project)
     assert not re.search(r"\.(png|jpg|npy|safetensors)$", shell(project, "git", "ls-files"), re.MULTILINE)
 
+    # Named as the table's row, which `table show` finds by its name.
     assert stages_run(shell(project, "dvc", "exp", "run", "-S", "lambda_cat=5", "-n", FIVE)) == {"check"} | AFTER_BOWTIE
     assert re.search(rf"{FIVE}.*,5(\.0)?,", shell(project, "dvc", "exp", "show", "--csv"))
     top1 = json.loads((project / "metrics/summary.json").read_text())["top1_64px_k5"]
@@ -121,14 +122,14 @@ def test_a_queued_sweep_is_shared_through_a_remote(tmp_path):
 
 def test_a_table_queues_its_rows_with_their_overrides(tmp_path):
     project = new_repository(tmp_path)
-    rows = ["--row", "proto, resnet-10", "--row", "FBNet ResNet-50"]
+    rows = ["--row", "proto, resnet-10", "--row", "Bowtie ResNet-18"]
     shell(project, "bowtie", "table", "queue", "fbnet-3", "-S", "seed=3", *rows)
     queued = {
         row["Experiment"]: row for row in csv.DictReader(shell(project, "dvc", "exp", "show", "--csv").split("\n"))
     }
-    keys = ("seed", "budgets.test.student.backbone", "bowtie.generator")
-    assert [queued["fbnet-3-proto-resnet-10"][key] for key in keys] == ["3", "fbnet/resnet10", "False"]
-    assert [queued["fbnet-3-fbnet-resnet-50"][key] for key in keys] == ["3", "fbnet/resnet50", "True"]
+    keys = ("seed", "budgets.test.student.backbone", "bowtie.cameras")
+    assert [queued["fbnet-3-fbnet-resnet-10"][key] for key in keys] == ["3", "fbnet/resnet10", "False"]
+    assert [queued["fbnet-3-bowtie-resnet-18"][key] for key in keys] == ["3", "fbnet/resnet18", "True"]
     assert shell(project, "git", "status", "--porcelain") == ""
 
 
