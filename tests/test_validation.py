@@ -9,8 +9,11 @@ import torch.nn.functional as F
 
 from pipeline_lib.core.labels import accuracy
 from pipeline_lib.fewshot.episodes import ClassSampler
-from pipeline_lib.fewshot.settings import Metric
+from pipeline_lib.fewshot.settings import Metric, Settings
 from pipeline_lib.fewshot.validation import ValidationTasks, choose_synthetic_weights, is_clear_gain
+from pipeline_lib.recognition import cache
+from pipeline_lib.recognition.gallery import Gallery
+from pipeline_lib.recognition.recogniser import Recogniser
 from pipeline_lib.synthesis.head import Head
 
 
@@ -69,3 +72,15 @@ def test_a_head_counts_only_as_far_as_it_helps_unseen_classes(task, helps):
     head = Head(16, "prototypes", False)
     head.layers.forward = lambda _: truth if helps else 20 * truth.roll(1, dims=0)[torch.randperm(200)]
     assert head.choose_settings(tasks, features, {}).strength == helps
+
+
+@pytest.mark.parametrize(("shots", "weight", "share"), [([1], 1.0, 0.15), ([5], 0.35, 1.0), ([1, 5], 0.65, 0.6)])
+def test_the_recognisers_defaults_suit_every_number_of_shots(monkeypatch, shots, weight, share):
+    def accuracies(recogniser, gallery, tasks, defaults):
+        best = {1: (1.0, 0.15), 5: (0.35, 1.0)}[tasks.tasks.shape[2]]
+        return -(torch.tensor([defaults.metrics["teacher"].weight, defaults.shot_share]) - torch.tensor(best)).square()
+
+    monkeypatch.setattr(cache, "validation_accuracies", accuracies)
+    recogniser = Recogniser(None, Settings({"teacher": Metric(specialist=True)}), phrases={"robin": torch.ones(2)})
+    chosen = cache.choose_defaults(recogniser, Gallery(["robin", "wren"] * 8), shots, 0).defaults
+    assert (chosen.metrics["teacher"].weight, chosen.shot_share) == (weight, share)

@@ -35,7 +35,7 @@ _TEACHER_WEIGHT = 0.8
 class Recogniser:
     recipe: Recipe
     defaults: Settings
-    """Those that suit one photo a class."""
+    """Before any calibration."""
     gallery: Gallery = field(default_factory=Gallery)
     settings: Settings | None = None
     """As calibrated on the gallery."""
