@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from bowtie.project import init as init
     from bowtie.review import write_report as write_report
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 _HOMES = {
     "answers": ("sort_into", "write_csv"),
