@@ -30,12 +30,12 @@ FBNET = {
     "select.controls": False,
     "bowtie.head_learning_rate": 0.00005,
     "budgets.cpu.features.backbones": [],
-    "budgets.cpu.finetune.steps": 20,
-    "budgets.cpu.judges.fid_images": 1000,
+    "budgets.cpu.finetune.steps": 10,
+    "budgets.cpu.judges.fid_images": 500,
     "budgets.cpu.evaluate.azimuths": 6,
 }
 # Steps that take equally long.
-STUDENT_STEPS = {"fbnet/resnet10": 1600, "fbnet/resnet18": 900, "fbnet/resnet34": 420, "fbnet/resnet50": 300}
+STUDENT_STEPS = {"fbnet/resnet10": 1950, "fbnet/resnet18": 1100, "fbnet/resnet34": 510, "fbnet/resnet50": 370}
 GENERATOR_STEPS = {"fbnet/resnet10": 3250, "fbnet/resnet18": 3000, "fbnet/resnet34": 2550, "fbnet/resnet50": 2250}
 STEPS_WITHOUT_FEEDBACK, GUIDED_STEPS = 3500, 2400
 BY_TABLE: dict[str, dict[str, Any]] = {

@@ -3,9 +3,9 @@
 # `measure` or else the table's.
 
 methods:
-  resnet18: &resnet18       # each ResNet enlarges the 64 px photo, and tunes its last two stages
+  resnet18: &resnet18       # each ResNet tunes its last two stages
     budgets.{budget}.student.backbone: fbnet/resnet18
-    budgets.{budget}.student.input_px: 96
+    budgets.{budget}.student.input_px: 64
     budgets.{budget}.student.tuned_blocks: 4
     budgets.{budget}.student.learning_rate: 0.0005
   fbnet: &fbnet {<<: *resnet18, bowtie.cameras: false, bowtie.renders: false}
