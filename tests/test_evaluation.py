@@ -70,7 +70,8 @@ def test_fid_kid_and_is_agree_with_torch_fidelity(sets, rng):
 
 
 def test_is_does_not_suffer_from_sorted_input(rng):
-    assert inception_scores(50 * torch.eye(4).repeat_interleave(500, dim=0), rng) == pytest.approx([4] * 10, abs=0.1)
+    scores = inception_scores(50 * torch.eye(4).repeat_interleave(5000, dim=0), rng)
+    assert scores == pytest.approx([4] * 10, abs=0.1)
 
 
 def test_the_standard_network_is_a_parameter_away(monkeypatch, rng):
