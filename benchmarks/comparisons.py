@@ -35,9 +35,9 @@ FBNET = {
     "budgets.cpu.evaluate.azimuths": 6,
 }
 # Steps that take equally long.
-STUDENT_STEPS = {"fbnet/resnet10": 1950, "fbnet/resnet18": 1100, "fbnet/resnet34": 510, "fbnet/resnet50": 370}
-GENERATOR_STEPS = {"fbnet/resnet10": 3250, "fbnet/resnet18": 3000, "fbnet/resnet34": 2550, "fbnet/resnet50": 2250}
-STEPS_WITHOUT_FEEDBACK, GUIDED_STEPS = 3500, 2400
+STUDENT_STEPS = {"fbnet/resnet10": 2100, "fbnet/resnet18": 1100, "fbnet/resnet34": 400, "fbnet/resnet50": 230}
+GENERATOR_STEPS = {"fbnet/resnet10": 1600, "fbnet/resnet18": 1600, "fbnet/resnet34": 1450, "fbnet/resnet50": 1350}
+STEPS_WITHOUT_FEEDBACK, GUIDED_STEPS = 1800, 1300
 BY_TABLE: dict[str, dict[str, Any]] = {
     "imaginary-1": {"split.shots": [1, 2, 5, 10, 20]},
     "imaginary-2": {"split.shots": [1]},

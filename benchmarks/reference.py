@@ -5,17 +5,48 @@ python -m benchmarks.reference [RUN_FOLDER]
 Without a folder, it only writes the page again.
 """
 
+import json
 import re
 import shutil
 import sys
 from pathlib import Path
 
 from benchmarks.pages import ROOT, Page
-from pipeline_lib.evaluation.details import read_details
-from pipeline_lib.evaluation.tables import result_tables
+from pipeline_lib.evaluation.details import Details, read_details
+from pipeline_lib.evaluation.tables import Table, figure, result_tables
 
 REFERENCE = ROOT / "metrics/reference"
-PAGE = Page("results", "reference", lambda: [table.markdown() for table in result_tables(read_details(REFERENCE))])
+SECOND_SPLIT = REFERENCE / "second_split.json"
+MEASURES = {
+    "Frozen backbone": "frozen_top1",
+    "Recogniser": "top1",
+    "Paired gain": "gain_over_frozen",
+    "Class names alone": "names_alone_top1",
+    "Recogniser, with class names": "named_top1",
+}
+
+
+def both_splits(reference: Details, second: Details) -> Table:
+    splits = {"Reference": reference["accuracy"], "Second": second["accuracy"]}
+    columns = {f"{name} split, {k}-shot": (found, k) for name, found in splits.items() for k in (1, 5)}
+    rows = [
+        [label, *(figure(found.get(f"{measure}_k{k}")) for found, k in columns.values())]
+        for label, measure in MEASURES.items()
+    ]
+    errors = [[100 - found[f"{x}_k{k}"]["mean"] for x in ("top1", "frozen_top1")] for found, k in columns.values()]
+    rows.insert(
+        3, ["Share of the frozen backbone's errors removed", *(f"{1 - x / frozen:.0%}" for x, frozen in errors)]
+    )
+    return Table("Novel classes of both splits, top-1 %", ["", *columns], rows)
+
+
+def tables() -> list[str]:
+    details = read_details(REFERENCE)
+    splits = [both_splits(details, json.loads(SECOND_SPLIT.read_text()))] if SECOND_SPLIT.exists() else []
+    return [table.markdown() for table in (*splits, *result_tables(details))]
+
+
+PAGE = Page("results", "reference", tables)
 
 
 def copy_run(run: Path) -> None:

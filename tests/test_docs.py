@@ -2,12 +2,12 @@ import re
 
 import pytest
 
-from benchmarks import comparisons, records, reference, speed
+from benchmarks import claims, comparisons, records, reference, speed
 from tests.project import ROOT
 
 
 @pytest.mark.parametrize(
-    "page", [reference.PAGE, comparisons.PAGE, speed.PAGE, records.PAGE], ids=lambda page: page.name
+    "page", [claims.PAGE, reference.PAGE, comparisons.PAGE, speed.PAGE, records.PAGE], ids=lambda page: page.name
 )
 def test_a_generated_page_is_its_committed_figures(page):
     assert page.path.read_text(encoding="utf-8") == page.text()

@@ -1,0 +1,46 @@
+"""Recognition on other novel classes than the reference run's: those whose id leaves 1 when divided by 4.
+
+python -m benchmarks.second_split CUB
+
+Run it in a clone: it runs the pipeline as far as `features`, then fills metrics/reference/second_split.json.
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import torch.nn.functional as F
+
+from benchmarks.reference import MEASURES, PAGE, SECOND_SPLIT
+from pipeline_lib.core.model import Model
+from pipeline_lib.core.storage import load_tensors, open_array
+from pipeline_lib.datasets.prepared import Prepared
+from pipeline_lib.evaluation.accuracy import TrialScores
+from pipeline_lib.evaluation.details import Details
+from pipeline_lib.evaluation.recognition import score_recogniser
+from pipeline_lib.recognition.recogniser import Recogniser
+from stages._shared.stage import DATA
+
+SETTINGS = {"dataset": "cub", "budget": "cpu", "split.novel_classes": list(range(1, 201, 4))}
+
+
+def score(data: Path) -> Details:
+    """As `score_recognition` does, but from the outputs of `features` and the stages before it alone."""
+    features, scores = data / "features", TrialScores(Prepared(data / "prepare"))
+    cached = (load_tensors(features / f"{name}.safetensors") for name in ("gallery", "phrases"))
+    score_recogniser(scores, Recogniser.read(Model.load(features / "recogniser.bowtie")), *cached)
+    scores.add_features("frozen_{}", F.normalize(open_array(data / "trunk/frozen.npy")))
+    with tempfile.TemporaryDirectory() as folder:
+        found = scores.save(Path(folder))["accuracy"]
+    return {"accuracy": {key: x for key, x in found.items() if key.rpartition("_k")[0] in MEASURES.values()}}
+
+
+if __name__ == "__main__":
+    settings = SETTINGS | {"data_root": str(Path(sys.argv[1]).resolve())}
+    options = [f"--set-param={key}={json.dumps(value)}" for key, value in settings.items()]
+    Path("dvc.lock").unlink(missing_ok=True)  # DVC fails on plots that it lists and this clone never made
+    subprocess.run([sys.executable, "-m", "dvc", "exp", "run", *options, "features"], check=True)
+    SECOND_SPLIT.write_text(json.dumps(score(DATA), indent=1) + "\n")
+    PAGE.write()
