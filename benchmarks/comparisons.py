@@ -36,7 +36,7 @@ FBNET = {
 }
 # Steps that take equally long.
 STUDENT_STEPS = {"fbnet/resnet10": 2100, "fbnet/resnet18": 1100, "fbnet/resnet34": 400, "fbnet/resnet50": 170}
-GENERATOR_STEPS = {"fbnet/resnet10": 1600, "fbnet/resnet18": 1600, "fbnet/resnet34": 1450, "fbnet/resnet50": 1350}
+GENERATOR_STEPS = {"fbnet/resnet10": 1600, "fbnet/resnet18": 1600, "fbnet/resnet34": 1450, "fbnet/resnet50": 1550}
 STEPS_WITHOUT_FEEDBACK, GUIDED_STEPS = 1800, 1300
 BY_TABLE: dict[str, dict[str, Any]] = {
     "imaginary-1": {"split.shots": [1, 2, 5, 10, 20]},
