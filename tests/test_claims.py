@@ -50,9 +50,8 @@ def test_a_claim_is_not_judged_without_all_its_controls():
 @pytest.mark.parametrize("name", TABLES)
 def test_every_published_row_has_all_its_figures_and_their_intervals(name):
     table, results = TABLES[name], stored(name)
-    rows = [row for row in table.rows if table.experiment(row) in results]
-    assert {table.experiment(row) for row in rows} == set(results)
-    assert table.markdown(results).count("±") == len(rows) * len(table.columns)
+    assert set(map(table.experiment, table.rows)) == set(results)
+    assert table.markdown(results).count("±") == len(table.rows) * len(table.columns)
 
 
 def test_the_second_split_is_scored_as_the_reference_is(finished):
