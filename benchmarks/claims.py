@@ -42,7 +42,8 @@ class Claim:
         path = table.paths(row)[list(table.columns).index(self.column)]
         section, _, key = path.partition(".")
         trials = look_up(details, f"by_trial.{key}") if section == "accuracy" else None
-        return _Cell(label, trials=trials, **{x: with_interval(details, path)[x] for x in ("mean", "ci95")})
+        found = with_interval(details, path)
+        return _Cell(label, found["mean"], found["ci95"], trials)
 
     def judge(self, results: Mapping[str, Details]) -> list[str]:
         """Against the strongest control, in pairs of trials if both have them."""
@@ -51,11 +52,13 @@ class Claim:
             return [self.words, "Not run", self.column, self.row, "", ""]
         ours, better = cells[0], -1 if self.column.startswith(("FID", "View error")) else 1
         control = max(cells[1:], key=lambda cell: better * cell.mean)
-        gap = {"mean": ours.mean - control.mean, "ci95": math.hypot(ours.ci95, control.ci95)}
         if ours.trials and control.trials:
             gap = estimate(pd.Series(ours.trials) - pd.Series(control.trials))
-        verdict = "Holds" if better * gap["mean"] > 0 else "Reversed"
-        verdict = verdict if abs(gap["mean"]) > gap["ci95"] else "Not shown"
+        else:
+            gap = {"mean": ours.mean - control.mean, "ci95": math.hypot(ours.ci95, control.ci95)}
+        verdict = "Not shown"
+        if abs(gap["mean"]) > gap["ci95"]:
+            verdict = "Holds" if better * gap["mean"] > 0 else "Reversed"
         return [self.words, verdict, self.column, self.row, control.label, figure(gap, "+.1f")]
 
 
