@@ -8,7 +8,6 @@ Run it in a clone: it runs the pipeline as far as `features`, then fills metrics
 import json
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import torch.nn.functional as F
@@ -17,7 +16,7 @@ from benchmarks.reference import MEASURES, PAGE, SECOND_SPLIT
 from pipeline_lib.core.model import Model
 from pipeline_lib.core.storage import load_tensors, open_array
 from pipeline_lib.datasets.prepared import Prepared
-from pipeline_lib.evaluation.accuracy import TrialScores
+from pipeline_lib.evaluation.accuracy import TrialScores, estimates
 from pipeline_lib.evaluation.details import Details
 from pipeline_lib.evaluation.recognition import score_recogniser
 from pipeline_lib.recognition.recogniser import Recogniser
@@ -32,8 +31,7 @@ def score(data: Path) -> Details:
     cached = (load_tensors(features / f"{name}.safetensors") for name in ("gallery", "phrases"))
     score_recogniser(scores, Recogniser.read(Model.load(features / "recogniser.bowtie")), *cached)
     scores.add_features("frozen_{}", F.normalize(open_array(data / "trunk/frozen.npy")))
-    with tempfile.TemporaryDirectory() as folder:
-        found = scores.save(Path(folder))["accuracy"]
+    found = estimates(scores.table())
     return {"accuracy": {key: x for key, x in found.items() if key.rpartition("_k")[0] in MEASURES.values()}}
 
 

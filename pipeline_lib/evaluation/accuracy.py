@@ -94,15 +94,16 @@ class TrialScores:
         table = self.table()
         table.to_parquet(folder / "trials.parquet")
         self.predictions().to_parquet(folder / "predictions.parquet")
-        measures = table.columns.drop(["trial", "k"])
-
-        def estimates(table: pd.DataFrame) -> dict[str, dict[str, float]]:
-            return {f"{name}_k{k}": estimate(rows[name]) for k, rows in table.groupby("k") for name in measures}
-
         trained = table[table.trial.isin(self.data.trained_trials)]
         paired = dict.fromkeys(run.name.format(top) for run in self._runs for top in ("top1", "top5"))
         by_trial = {f"{x}_k{k}": rows[x].round(3).tolist() for k, rows in trained.groupby("k") for x in paired}
         return {"accuracy": estimates(table), "trained": estimates(trained), "by_trial": by_trial}
+
+
+def estimates(table: pd.DataFrame) -> dict[str, dict[str, float]]:
+    """Each measure of `TrialScores.table` for each k, with its interval over trials."""
+    measures = table.columns.drop(["trial", "k"])
+    return {f"{name}_k{k}": estimate(rows[name]) for k, rows in table.groupby("k") for name in measures}
 
 
 def few_way_chances(classes: int, ways: int) -> Tensor:
