@@ -13,6 +13,7 @@ import torch
 from PIL import Image
 
 from benchmarks.pages import ROOT
+from benchmarks.records import record
 from pipeline_lib.core.boxes import Box, crop
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.params import Params
@@ -43,9 +44,10 @@ if __name__ == "__main__":
     ]
     photos, trimaps = zip(*(pair for pair in pairs if (pair[1] == ANIMAL).any()), strict=True)
 
+    rows = []
     for label, boxes in {
-        "cut to the animal's box": [Box(*Image.fromarray(x != BACKGROUND).getbbox()) for x in trimaps],
-        "whole photos": [Box(0, 0, *photo.size) for photo in photos],
+        "Cut to the animal's box": [Box(*Image.fromarray(x != BACKGROUND).getbbox()) for x in trimaps],
+        "Whole": [Box(0, 0, *photo.size) for photo in photos],
     }.items():
         high, low = (
             torch.stack([crop(photo, box, size_px) for photo, box in zip(photos, boxes, strict=True)])
@@ -55,4 +57,6 @@ if __name__ == "__main__":
         segmenter = Segmenter(tokens.shape[-1]).requires_grad_(False)
         segmenter.fit_to_boxes(tokens)
         cut = [x[box.top : box.bottom, box.left : box.right] for x, box in zip(trimaps, boxes, strict=True)]
-        print(f"{label}: IoU {np.mean(list(map(iou, to_bytes(segmenter(tokens, low)), cut))):.3f}, n = {len(cut)}")
+        mean = np.mean(list(map(iou, to_bytes(segmenter(tokens, low)), cut)))
+        rows.append({"Photos": label, "n": len(cut), "Mean IoU": f"{mean:.2f}"})
+    record("masks", rows)

@@ -15,6 +15,7 @@ TITLES = {
     "enrolment": "Enrolment once the photos are read",
     "peers": "Parts of the pipeline beside their peers",
     "rasteriser": "The rasteriser's images a second",
+    "masks": "Estimated masks of pets",
 }
 
 
