@@ -97,9 +97,9 @@ CLAIMS = {
         Claim("A ResNet does better with the picks", "imaginary-2", "1-shot", "ResNet", ("Shallow",)),
     ],
     "The two joined": [
-        Claim("Synthetic images help recognition", "fbnet-1", "1-shot", "Bowtie", NO_SYNTHETIC[:1]),
-        Claim("More than 2D copies do", "fbnet-1", "1-shot", "Bowtie", NO_SYNTHETIC),
-        Claim("Also at five shots", "fbnet-1", "5-shot", "Bowtie", NO_SYNTHETIC),
+        Claim("Synthetic images help recognition", "joined", "1-shot", "Bowtie", NO_SYNTHETIC[:1]),
+        Claim("More than 2D copies do", "joined", "1-shot", "Bowtie", NO_SYNTHETIC),
+        Claim("Also at five shots", "joined", "5-shot", "Bowtie", NO_SYNTHETIC),
         Claim("Meshes keep a view's class", "fbnet-2", "Right class, %", "Bowtie", ("FBNet", "FBNet-view")),
         Claim("Meshes set its angle", "fbnet-2", "View error, aligned", "Bowtie", ("FBNet", "FBNet-view", "HoloGAN")),
         Claim("Renders add to 2D copies", "imaginary-1", "1-shot", HARDEST, COPIES),

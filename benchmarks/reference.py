@@ -30,7 +30,7 @@ def both_splits(reference: Details, second: Details) -> Table:
     splits = {"Reference": reference["accuracy"], "Second": second["accuracy"]}
     columns = {f"{name} split, {k}-shot": (found, k) for name, found in splits.items() for k in (1, 5)}
     rows = [
-        [label, *(figure(found.get(f"{measure}_k{k}")) for found, k in columns.values())]
+        [label, *(figure(x.get(f"{measure}_k{k}"), "+.1f" if "gain" in measure else ".1f") for x, k in columns.values())]
         for label, measure in MEASURES.items()
     ]
     errors = [[100 - found[f"{x}_k{k}"]["mean"] for x in ("top1", "frozen_top1")] for found, k in columns.values()]

@@ -253,7 +253,7 @@ def init(folder: Path) -> None:
 
 table = typer.Typer(help="Run a table of one of the papers, and print it.", no_args_is_help=True)
 app.add_typer(table, name="table")
-TableName = Annotated[str, Argument(help="fbnet-1 to fbnet-4, fbnet-lambda, imaginary-1 or imaginary-2.")]
+TableName = Annotated[str, Argument(help="fbnet-1 to fbnet-4, fbnet-lambda, imaginary-1, imaginary-2 or joined.")]
 
 
 @table.command()

@@ -16,6 +16,7 @@ from pipeline_lib.selection.params import SELECT
 from tests.project import run_changed
 
 TABLES = load_tables()
+SMALLER = {"input_px": 16, "trials": 3, "trained_trials": 2}
 MORE_CANDIDATES = {f"budgets.test.{key}": 6 for key in ("hallucinate.views", "hallucinate.poses", "select.rounds")}
 
 
@@ -23,7 +24,7 @@ MORE_CANDIDATES = {f"budgets.test.{key}": 6 for key in ("hallucinate.views", "ha
 def test_every_row_runs_as_it_says(name, finished, tmp_path):
     table, results, trained = TABLES[name], {}, set()
     for experiment, row in {table.experiment(row): row for row in table.rows}.items():
-        overrides = {key: 16 if key.endswith("input_px") else value for key, value in row.overrides.items()}
+        overrides = {key: SMALLER.get(key.rpartition(".")[2], value) for key, value in row.overrides.items()}
         overrides |= MORE_CANDIDATES if name == "imaginary-1" else {}
         data = run_changed(finished, tmp_path / experiment, overrides, table.stages)
         results[experiment] = merge_details(read_details(data / stage) for stage in table.stages)

@@ -28,13 +28,13 @@ class Row:
 class PaperTable:
     name: str
     title: str
-    protocol: str
-    """The paper's."""
     stages: list[str]
     """Those that measure the columns. Nothing that they do not need is run."""
     columns: dict[str, str]
     rows: list[Row]
     measure: str = ""
+    protocol: str = ""
+    """The paper's, if the table was published."""
 
     def experiment(self, row: Row) -> str:
         """Rows with the same overrides share one experiment, which is named after the last of them."""
@@ -61,7 +61,7 @@ class PaperTable:
         ours = "; ".join(f"{key.replace('_', ' ')} {' or '.join(values)}" for key, values in settings.items() if values)
         return (
             Table(self.title, ["", *self.columns], rows).markdown()
-            + f"\nIn brackets, as published for CUB: {self.protocol}.\n"
+            + (f"\nIn brackets, as published for CUB: {self.protocol}.\n" if self.protocol else "\n")
             + (f"Ours: {ours}.\n" if ours else f"Nothing has run yet: `bowtie table queue {self.name}`.\n")
         )
 

@@ -8,6 +8,7 @@ methods:
     budgets.{budget}.student.input_px: 64
     budgets.{budget}.student.tuned_blocks: 4
     budgets.{budget}.student.learning_rate: 0.0005
+  joined: &joined {<<: *resnet18, "budgets.{budget}.prepare.trials": 20, "budgets.{budget}.prepare.trained_trials": 20}
   fbnet: &fbnet {<<: *resnet18, bowtie.cameras: false, bowtie.renders: false}
   fbnet10: &fbnet10 {<<: *fbnet, "budgets.{budget}.student.backbone": fbnet/resnet10, "budgets.{budget}.student.tuned_blocks": 2}
   fbnet34: &fbnet34 {<<: *fbnet, "budgets.{budget}.student.backbone": fbnet/resnet34, "budgets.{budget}.student.tuned_blocks": 9}
@@ -149,3 +150,12 @@ tables:
       - {label: Nearest neighbour, overrides: *all, measure: nearest, published: [9.7]}
       - {label: Shallow, overrides: *all, published: [14.4]}
       - {label: ResNet, overrides: {<<: *all, classifier.learner: resnet}, published: [18.5]}
+
+  joined:                   # in neither paper: fbnet-1's last row and its controls, over enough trials to tell them apart
+    title: "The two joined, over 20 trials: top-1 %"
+    stages: [score_recognition]
+    columns: {1-shot: "accuracy.{}_k1", 5-shot: "accuracy.{}_k5"}
+    rows:
+      - {label: FBNet-rec, overrides: *joined, measure: control_top1_64px}
+      - {label: FBNet-rec with 2D copies, overrides: *joined, measure: augmented_top1_64px}
+      - {label: Bowtie, overrides: *joined, measure: top1_64px}
