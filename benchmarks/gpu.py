@@ -1,6 +1,6 @@
 """Check and time every stage at the `gpu` budget's sizes, for a few steps, offline and without DVC.
 
-python -m benchmarks.gpu [BUDGET]
+python -m benchmarks.gpu [BUDGET [OUT.csv]]
 
 The birds are built in and the weights random. On a GPU, a training step that makes the host wait is an error.
 """
@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from unittest.mock import patch
 
+import pandas as pd
 import torch
 import yaml
 
@@ -74,31 +75,35 @@ def timed_steps() -> Iterator[list[float]]:
         yield times
 
 
-def check(name: str) -> str:
+def check(name: str) -> dict[str, str]:
+    """Each figure, by its unit."""
     start = time.perf_counter()
     with timed_steps() as times:
         execute(name, importlib.import_module(f"stages.{name}").main)
-    line = f"{name}: {time.perf_counter() - start:.1f} s"
+    figures = {"seconds": f"{time.perf_counter() - start:.1f}"}
     if times:
-        line += f", {1000 * statistics.median(times):.0f} ms a step"
+        figures["ms a step"] = f"{1000 * statistics.median(times):.0f}"
     if ON_GPU:
-        line += f", {torch.cuda.max_memory_allocated() / 1e9:.1f} GB on the GPU"
+        figures["GB on the GPU"] = f"{torch.cuda.max_memory_allocated() / 1e9:.1f}"
         torch.cuda.reset_peak_memory_stats()
-    return line
+    return figures
 
 
-def main(budget: str = "gpu") -> list[str]:
+def main(budget: str = "gpu", out: str | None = None) -> list[str]:
     """Returns the stages that failed. Those that do not need their outputs still run."""
     print(torch.cuda.get_device_name() if ON_GPU else "No GPU was found, so this is the CPU")
-    failed = []
+    found, failed = {}, []
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         write_project(Path(folder), budget)
         for name in yaml.safe_load(Path("dvc.yaml").read_bytes())["stages"]:
             try:
-                print(check(name), flush=True)
+                found[name] = check(name)
+                print(f"{name}:", ", ".join(f"{x} {unit}" for unit, x in found[name].items()), flush=True)
             except Exception:  # time on a GPU is dear, so one run should show every fault
                 traceback.print_exc()
                 failed.append(name)
+    if out:
+        pd.DataFrame(found).T.to_csv(out, index_label="stage")
     return failed
 
 

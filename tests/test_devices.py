@@ -1,7 +1,6 @@
 """What would go wrong on a GPU, found without one."""
 
-import re
-
+import pandas as pd
 import pytest
 import torch
 
@@ -80,6 +79,8 @@ def test_a_bowtie_step_needs_no_value_from_its_device(params, rng):
     assert task.generator.unet.last.weight.grad.is_meta
 
 
-def test_the_gpu_check_runs_every_stage(capsys):
-    assert gpu.main("test") == []
-    assert len(re.findall(r"(?m)^\w+: [\d.]+ s", capsys.readouterr().out)) == len(GRAPH)
+def test_the_gpu_check_runs_every_stage(tmp_path):
+    assert gpu.main("test", tmp_path / "times.csv") == []
+    times = pd.read_csv(tmp_path / "times.csv", index_col="stage")
+    assert list(times.index) == list(GRAPH)
+    assert times["ms a step"]["bowtie"] > 0

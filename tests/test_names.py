@@ -12,10 +12,12 @@ from sklearn.linear_model import LogisticRegression
 
 from pipeline_lib.core.compute import Compute
 from pipeline_lib.core.labels import accuracy
+from pipeline_lib.core.model import Model
 from pipeline_lib.fewshot.learner import Classifier
 from pipeline_lib.fewshot.names import NamedClasses, fit_correction, name_fits
 from pipeline_lib.fewshot.settings import Metric, Settings
 from pipeline_lib.recognition.phrases import phrase_of
+from pipeline_lib.recognition.recogniser import Recogniser
 from pipeline_lib.recognition.text import encode_names
 from tests.test_learner import shots_of
 
@@ -101,6 +103,13 @@ def test_the_correction_agrees_with_scikit_learn(rng, monkeypatch):
 )
 def test_what_a_name_says(name, phrase):
     assert phrase_of(name) == phrase
+
+
+@pytest.mark.parametrize("pretrained", [True, False])
+def test_only_published_weights_have_a_text_model(tiny_backbones, monkeypatch, pretrained):
+    monkeypatch.setattr("pipeline_lib.recognition.recogniser.OPEN_CLIP_TOWERS", ["test_vit"])
+    recipe = Recogniser.create(Model(), ["test_vit"], pretrained).recipe
+    assert recipe.text_model == ("test_vit" if pretrained else None)
 
 
 def test_reading_only_the_words_in_use_equals_the_whole_tower(tmp_path, monkeypatch, rng):

@@ -61,7 +61,7 @@ class Recogniser:
             name: replace(_GENERAL, weight=1 / len(encoders), unrelated=_SIGLIP_UNRELATED * (name in speaks))
             for name in encoders
         }
-        names = next(iter(speaks), None)
+        names = next(iter(speaks), None) if pretrained else None  # the text tower matches only the published weights
         defaults = replace(_SETTINGS, metrics=metrics, names=names)
         if "teacher" in model.parts:
             teacher = Metric(_TEACHER_WEIGHT, specialist=True) if encoders else Metric()
