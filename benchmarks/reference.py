@@ -16,7 +16,8 @@ from pipeline_lib.evaluation.details import Details, read_details
 from pipeline_lib.evaluation.tables import Table, figure, result_tables
 
 REFERENCE = ROOT / "metrics/reference"
-SECOND_SPLIT = REFERENCE / "second_split.json"
+SPLITS = {"reference": range(4, 201, 4), "second": range(1, 201, 4)}
+"""The ids of their novel classes."""
 MEASURES = {
     "Frozen backbone": "frozen_top1",
     "Recogniser": "top1",
@@ -26,11 +27,17 @@ MEASURES = {
 }
 
 
-def both_splits(reference: Details, second: Details) -> Table:
-    splits = {"Reference": reference["accuracy"], "Second": second["accuracy"]}
-    columns = {f"{name} split, {k}-shot": (found, k) for name, found in splits.items() for k in (1, 5)}
+def split_record(name: str) -> Path:
+    return REFERENCE / f"splits/{name}.json"
+
+
+def both_splits(splits: dict[str, Details]) -> Table:
+    columns = {f"{name.title()} split, {k}-shot": (x["accuracy"], k) for name, x in splits.items() for k in (1, 5)}
     rows = [
-        [label, *(figure(x.get(f"{measure}_k{k}"), "+.1f" if "gain" in measure else ".1f") for x, k in columns.values())]
+        [
+            label,
+            *(figure(x.get(f"{measure}_k{k}"), "+.1f" if "gain" in measure else ".1f") for x, k in columns.values()),
+        ]
         for label, measure in MEASURES.items()
     ]
     errors = [[100 - found[f"{x}_k{k}"]["mean"] for x in ("top1", "frozen_top1")] for found, k in columns.values()]
@@ -41,9 +48,8 @@ def both_splits(reference: Details, second: Details) -> Table:
 
 
 def tables() -> list[str]:
-    details = read_details(REFERENCE)
-    splits = [both_splits(details, json.loads(SECOND_SPLIT.read_text()))] if SECOND_SPLIT.exists() else []
-    return [table.markdown() for table in (*splits, *result_tables(details))]
+    splits = {name: json.loads(split_record(name).read_text()) for name in SPLITS}
+    return [table.markdown() for table in (both_splits(splits), *result_tables(read_details(REFERENCE)))]
 
 
 PAGE = Page("results", "reference", tables)

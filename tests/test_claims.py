@@ -5,7 +5,7 @@ import pytest
 from benchmarks.claims import Claim
 from benchmarks.comparisons import TABLES, stored
 from benchmarks.reference import both_splits
-from benchmarks.second_split import score
+from benchmarks.split import score
 from pipeline_lib.evaluation.details import read_details
 
 ROWS = ("fbnet-1-fbnet", "fbnet-1-matching-net", "fbnet-1-proto-matching-net")
@@ -54,7 +54,7 @@ def test_every_published_row_has_all_its_figures_and_their_intervals(name):
     assert table.markdown(results).count("±") == len(table.rows) * len(table.columns)
 
 
-def test_the_second_split_is_scored_as_the_reference_is(finished):
+def test_a_split_is_scored_as_the_whole_pipeline_scores_it(finished):
     reference, second = read_details(finished.data / "evaluate"), score(finished.data)
     assert "gain_over_frozen_k5" in second["accuracy"]
     assert second["accuracy"] == {key: reference["accuracy"][key] for key in second["accuracy"]}
@@ -65,4 +65,5 @@ def test_the_share_of_errors_removed():
         means = {"top1": ours, "frozen_top1": frozen}
         return {"accuracy": {f"{x}_k{k}": {"mean": means[x], "ci95": 1} for x in means for k in (1, 5)}}
 
-    assert both_splits(details(94, 91), details(85, 80)).rows[3][1:] == ["33%", "33%", "25%", "25%"]
+    table = both_splits({"easy": details(94, 91), "hard": details(85, 80)})
+    assert table.rows[3][1:] == ["33%", "33%", "25%", "25%"]

@@ -1,8 +1,8 @@
-"""Recognition on other novel classes than the reference run's: those whose id leaves 1 when divided by 4.
+"""Recognition alone, on the reference run's novel classes or on those whose id leaves 1 when divided by 4.
 
-python -m benchmarks.second_split CUB
+python -m benchmarks.split reference|second CUB
 
-Run it in a clone: it runs the pipeline as far as `features`, then fills metrics/reference/second_split.json.
+Run it in a clone: it runs the pipeline as far as `features`, then fills a file of metrics/reference/splits/.
 """
 
 import json
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import torch.nn.functional as F
 
-from benchmarks.reference import MEASURES, PAGE, SECOND_SPLIT
+from benchmarks.reference import MEASURES, PAGE, SPLITS, split_record
 from pipeline_lib.core.model import Model
 from pipeline_lib.core.storage import load_tensors, open_array
 from pipeline_lib.datasets.prepared import Prepared
@@ -21,8 +21,6 @@ from pipeline_lib.evaluation.details import Details
 from pipeline_lib.evaluation.recognition import score_recogniser
 from pipeline_lib.recognition.recogniser import Recogniser
 from stages._shared.stage import DATA
-
-SETTINGS = {"dataset": "cub", "budget": "cpu", "split.novel_classes": list(range(1, 201, 4))}
 
 
 def score(data: Path) -> Details:
@@ -36,9 +34,10 @@ def score(data: Path) -> Details:
 
 
 if __name__ == "__main__":
-    settings = SETTINGS | {"data_root": str(Path(sys.argv[1]).resolve())}
+    name, root = sys.argv[1], str(Path(sys.argv[2]).resolve())
+    settings = {"dataset": "cub", "data_root": root, "budget": "cpu", "split.novel_classes": list(SPLITS[name])}
     options = [f"--set-param={key}={json.dumps(value)}" for key, value in settings.items()]
     Path("dvc.lock").unlink(missing_ok=True)  # DVC fails on plots that it lists and this clone never made
     subprocess.run([sys.executable, "-m", "dvc", "exp", "run", *options, "features"], check=True)
-    SECOND_SPLIT.write_text(json.dumps(score(DATA), indent=1) + "\n")
+    split_record(name).write_text(json.dumps(score(DATA), indent=1) + "\n")
     PAGE.write()
