@@ -27,7 +27,7 @@ def make_project(folder, **overrides):
         shutil.copy(ROOT / name, folder / name)
     (folder / "data/photos").mkdir(parents=True)
     (folder / "data/photos/.gitkeep").touch()
-    set_params(folder, budget="test", **overrides)
+    set_params(folder, budget="test", device="cpu", **overrides)  # only a CPU writes the same bytes twice
     return folder
 
 

@@ -31,7 +31,7 @@ def frames_of(mesh, azimuths_deg, architecture="guided", change=0.0):
         bowtie.generator.unet.last.bias.data[2] = 4 * change
     features, noise = torch.ones(1, 8), bowtie.draw_noise(1, stream(0))
     scene = Scene(features, features, noise, mesh, mesh.backgrounds[:, :3])
-    imaginer = Imaginer(None, bowtie, RECONSTRUCTOR, Compute.pick("float32"))
+    imaginer = Imaginer(None, bowtie, RECONSTRUCTOR, Compute.pick("float32", "cpu"))
     return imaginer.frames(scene, angles_to_rotations(torch.tensor(azimuths_deg)))
 
 

@@ -138,7 +138,9 @@ def test_new_cameras_start_from_the_shots_own_or_from_its_mirror_image(rng):
 def test_poses_come_from_the_smoother_half(network):
     renderer = red_disc_on_green(network, 6)
     roughness = network.sphere.laplacian(renderer.reconstruct(torch.arange(6)).vertices).norm(dim=(1, 2))
-    assert roughness[renderer.base_poses(torch.arange(6), Compute.pick("float32"))[1]].max() == roughness.median()
+    assert (
+        roughness[renderer.base_poses(torch.arange(6), Compute.pick("float32", "cpu"))[1]].max() == roughness.median()
+    )
 
 
 def test_spokes_reach_a_tail_but_not_a_foot():

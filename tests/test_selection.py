@@ -25,7 +25,7 @@ def learn(params, folder, rounds, ranker=None, seed=0, **rules):
     shots, rules = torch.eye(2)[:, None].expand(-1, 2, -1), params[SELECT].model_copy(update=rules)
     seen = Activations(shots, 2 * shots, candidates, 3 * candidates)
     task = SelfPacedLearning(seen, table, curricula(rules), rules, size, ranker)
-    Trainer(Compute.pick("float32"), seed, folder).fit(task, "select", task.steps, size.learning_rate)
+    Trainer(Compute.pick("float32", "cpu"), seed, folder).fit(task, "select", task.steps, size.learning_rate)
     return task
 
 

@@ -92,6 +92,6 @@ def test_an_untrained_ranking_classifier_knows_nothing(data, rng):
 def test_the_view_judge_learns_angles_across_the_seam(rng, tmp_path):
     judges, azimuths = Judges("test_resnet", 32, 2), torch.tensor([355.0, 90, 200])
     layouts = torch.randn(3, 4, 4, judges.view_head[1].in_features)
-    trainer = Trainer(Compute.pick("float32"), 0, tmp_path)
+    trainer = Trainer(Compute.pick("float32", "cpu"), 0, tmp_path)
     trainer.fit(ViewJudgeTraining(judges, layouts, torch.arange(3), azimuths, 8), "judge", 60, 0.003)
     assert judges.azimuths_deg(layouts, trainer.compute).tolist() == pytest.approx(azimuths.tolist(), abs=3)

@@ -72,7 +72,7 @@ def test_completion_learns_what_spreading_colours_cannot(rng, tmp_path):
     is_left, greys = (pixel_centres(32)[..., 0] < 0).float(), torch.rand(40, 1, 1, 1)
     colours = (greys * is_left + (1 - greys) * (1 - is_left)).expand(-1, 3, -1, -1)
     shown = torch.maximum(is_left, (torch.arange(40) % 2)[:, None, None, None])
-    network, trainer = CompletionNetwork(4), Trainer(Compute.pick("float32"), 0, tmp_path)
+    network, trainer = CompletionNetwork(4), Trainer(Compute.pick("float32", "cpu"), 0, tmp_path)
     trainer.fit(CompletionTraining(network, to_bytes(torch.cat([colours, shown], 1)), 8), "completion", 120, 0.005)
     learned, spread = (
         (guess(colours, is_left.expand_as(shown)) - colours)[..., 16:].abs().mean() for guess in (network, fill)

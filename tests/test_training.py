@@ -37,7 +37,7 @@ def frequent_checkpoints(monkeypatch):
 
 def fit(task, folder):
     folder.mkdir(exist_ok=True)
-    Trainer(Compute.pick("float32"), 0, folder).fit(task, "toy", 100, 0.05, folder)
+    Trainer(Compute.pick("float32", "cpu"), 0, folder).fit(task, "toy", 100, 0.05, folder)
     return pd.read_csv(folder / "curves.csv")
 
 
