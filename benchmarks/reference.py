@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.pages import ROOT, Page
 from pipeline_lib.evaluation.details import Details, read_details
-from pipeline_lib.evaluation.tables import Table, figure, result_tables
+from pipeline_lib.evaluation.tables import Table, figure, form_of, result_tables
 
 REFERENCE = ROOT / "metrics/reference"
 SPLITS = {"reference": range(4, 201, 4), "second": range(1, 201, 4)}
@@ -34,10 +34,7 @@ def split_record(name: str) -> Path:
 def both_splits(splits: dict[str, Details]) -> Table:
     columns = {f"{name.title()} split, {k}-shot": (x["accuracy"], k) for name, x in splits.items() for k in (1, 5)}
     rows = [
-        [
-            label,
-            *(figure(x.get(f"{measure}_k{k}"), "+.1f" if "gain" in measure else ".1f") for x, k in columns.values()),
-        ]
+        [label, *(figure(found.get(f"{measure}_k{k}"), form_of(measure)) for found, k in columns.values())]
         for label, measure in MEASURES.items()
     ]
     errors = [[100 - found[f"{x}_k{k}"]["mean"] for x in ("top1", "frozen_top1")] for found, k in columns.values()]

@@ -23,6 +23,11 @@ def figure(value: Any, form: str = ".1f") -> str:
     return "cannot be measured" if value is None else f"{value:{form}}"
 
 
+def form_of(measure: str) -> str:
+    """Of an accuracy, or of a gain, which shows its sign."""
+    return "+.1f" if "gain" in measure else ".1f"
+
+
 class _Cells:
     def __init__(self, details: Details) -> None:
         self.details, self.shots = details, details["protocol"]["shots"]
@@ -37,7 +42,7 @@ class _Cells:
         counts = {self.details["accuracy"][f"{x}_k1"]["trials"] for x in found.values()}
         section = "accuracy" if len(counts) == 1 else "trained"
         rows = [
-            [label, *(self(f"{section}.{measure}_k{k}", "+.1f" if "gain" in measure else ".1f") for k in self.shots)]
+            [label, *(self(f"{section}.{measure}_k{k}", form_of(measure)) for k in self.shots)]
             for label, measure in found.items()
         ]
         return Table(f"{title} ({min(counts)} trials)", self.shot_header, rows)
